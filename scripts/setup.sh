@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# Set-up shared by ./gradmark, ./check and benchmarks/run. The caller sets $root to the checkout.
+# Everything here reports on stderr; stdout belongs to the program that is run afterwards.
+
+: "${root:?}"
+cache=${GRADMARK_CACHE:-${XDG_CACHE_HOME:-${HOME:-$root/build}/.cache}/gradmark}
+build=$root/build
+
+say() { printf 'gradmark: %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$1" >&2
+  if (($# > 1)); then printf '       %s\n' "$2" >&2; fi
+  exit 1
+}
+
+# Holds FILE's lock until the calling subshell ends.
+lock() {
+  exec 9>"$1"
+  if command -v flock >/dev/null && ! flock -n 9; then
+    say "waiting for another set-up to finish"
+    flock 9
+  fi
+}
+
+# Runs a command with its output in LOG, and shows the end of LOG if it fails.
+logged() {
+  local log=$1
+  shift
+  "$@" >>"$log" 2>&1 </dev/null 9>&- || { tail -n 30 "$log" >&2 && return 1; }
+}
+
+create_with_python() {
+  local spec=$1 prefix=$2 tools=$cache/rattler python=python3
+  if [[ ! -d $tools/rattler ]]; then
+    if ! python3 -m pip --version; then
+      python3 -m venv "$cache/venv" || return
+      python=$cache/venv/bin/python
+    fi
+    "$python" -m pip install --upgrade --target "$tools" 'py-rattler>=0.22,<0.31' || return
+  fi
+  PYTHONPATH=$tools python3 "$root/scripts/create_environment.py" "$spec" "$prefix" "$cache/packages"
+}
+
+create_environment() {
+  local spec=$1 prefix=$2 requirements=$3
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --prefix "$prefix" --file "$spec" || return
+  elif command -v mamba >/dev/null; then
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true mamba env create --prefix "$prefix" --file "$spec" || return
+  elif command -v conda >/dev/null; then
+    CONDA_ALWAYS_YES=true conda env create --prefix "$prefix" --file "$spec" || return
+  elif command -v python3 >/dev/null; then
+    create_with_python "$spec" "$prefix" || return
+  else
+    echo "none of micromamba, mamba, conda and python3 is on PATH"
+    return 1
+  fi
+  if [[ -f $requirements ]]; then "$prefix/bin/python" -m pip install --requirement "$requirements"; fi
+}
+
+# Prints the prefix of the environment that FOLDER/environment.yml and FOLDER/requirements.txt describe,
+# creating it if need be. The prefix is named by their content, so an edit gives a fresh environment.
+environment() (
+  local spec=$1/environment.yml requirements=$1/requirements.txt digest prefix
+  digest=$({ cat "$spec" && if [[ -f $requirements ]]; then cat "$requirements"; fi; } | sha256sum)
+  prefix=$cache/envs/${digest:0:12}
+  if [[ ! -e $prefix/.complete ]]; then
+    { mkdir -p "$cache/envs" && [[ -w $cache/envs ]]; } 2>/dev/null ||
+      die "cannot write to $cache" "set GRADMARK_CACHE to a folder of yours with 5 GB free"
+    lock "$prefix.lock"
+  fi
+  if [[ ! -e $prefix/.complete ]]; then
+    say "installing the packages of ${spec#"$root"/} into $prefix (once)"
+    rm -rf "$prefix" "$prefix.log"
+    logged "$prefix.log" create_environment "$spec" "$prefix" "$requirements" ||
+      die "could not create the environment; the whole log is $prefix.log" \
+        "this step needs the network, 5 GB of disk, and micromamba, mamba, conda or python3 with pip"
+    touch "$prefix/.complete"
+  fi
+  printf '%s\n' "$prefix"
+)
+
+# One compiler a core, but no more than memory allows: a file that includes ATen takes about 1 GB.
+build_jobs() {
+  local cores name kilobytes
+  cores=$(OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc)
+  while read -r name kilobytes _; do
+    if [[ $name == MemAvailable: ]] && ((kilobytes / 1200000 < cores)); then cores=$((kilobytes / 1200000)); fi
+  done </proc/meminfo
+  echo $((cores < 1 ? 1 : cores > 16 ? 16 : cores))
+}
+
+# Configures if need be, and builds the two executables and any further targets given.
+build_targets() (
+  local prefix targets=(gradmark gradmark-worker "$@")
+  [[ $(uname -sm) == "Linux x86_64" ]] ||
+    die "the set-up supports x86-64 Linux only, and this is $(uname -sm)" "docs/building.md shows a plain CMake build"
+  prefix=$(environment "$root") || exit
+  { mkdir -p "$build" && [[ -w $build ]]; } 2>/dev/null ||
+    die "cannot write to $build" "copy the checkout to a folder of yours"
+  lock "$build/lock"
+  # The user's own compiler flags and search paths would mix other libraries into the build.
+  unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH
+  export PATH=$prefix/bin:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  rm -f "$build/log"
+  touch "$build/started"
+  if [[ ! -e $build/configured || $(<"$build/configured") != "$root $prefix" ]]; then
+    say "building (once: about 4 minutes on two cores)"
+    rm -rf "$build/CMakeCache.txt" "$build/CMakeFiles"
+    logged "$build/log" cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+      -DCMAKE_CXX_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+      -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_BUILD_RPATH="$prefix/lib" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
+      -DGRADMARK_TESTS=ON || die "could not configure the build; the whole log is $build/log"
+    ln -sfn "$prefix" "$build/env"
+    printf '%s\n' "$root $prefix" >"$build/configured"
+  fi
+  if [[ -t 2 ]]; then
+    ninja -C "$build" -j "$(build_jobs)" "${targets[@]}" >&2 </dev/null 9>&- || die "the build failed"
+  else
+    logged "$build/log" ninja -C "$build" -j "$(build_jobs)" "${targets[@]}" || die "the build failed; the whole log is $build/log"
+  fi
+  # Dated from the start, so that a file edited during the build still counts as newer.
+  mv "$build/started" "$build/built"
+)

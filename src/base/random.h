@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+namespace gradmark {
+
+// SplitMix64. The standard distributions differ between standard libraries, and a seed must mean the same everywhere.
+class Random {
+ public:
+  // Each distinct key, such as {seed, epoch, index}, starts an unrelated stream.
+  Random(std::initializer_list<uint64_t> key) {
+    for (const uint64_t part : key) state_ = next() ^ part;
+    state_ = next();
+  }
+
+  uint64_t next() {
+    uint64_t z = state_ += 0x9e3779b97f4a7c15;
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+    return z ^ (z >> 31);
+  }
+
+  // From 0 to count - 1.
+  template <class Integer>
+  Integer below(Integer count) {
+    return static_cast<Integer>(next() % static_cast<uint64_t>(count));
+  }
+
+  double uniform(double low = 0, double high = 1) {
+    return low + (high - low) * static_cast<double>(static_cast<int64_t>(next() >> 11)) * 0x1p-53;
+  }
+
+  template <class Item>
+  void shuffle(std::vector<Item>& items) {
+    for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[below(i)]);
+  }
+
+ private:
+  uint64_t state_ = 0;
+};
+
+}  // namespace gradmark

@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace gradmark {
+
+std::string_view version() { return GRADMARK_VERSION; }
+
+}  // namespace gradmark

@@ -1,0 +1,41 @@
+#include "graph/graph.h"
+
+#include <fmt/ranges.h>
+
+#include <functional>
+#include <numeric>
+
+namespace gradmark {
+
+int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+int size_of(DataType type) {
+  if (type == DataType::kUint8) return 1;
+  return type == DataType::kFloat ? 4 : 8;
+}
+
+std::vector<bool> Graph::needed_for(int target) const {
+  std::vector<bool> needed(nodes.size());
+  needed[target] = true;
+  for (int id = target; id >= 0; --id) {
+    if (!needed[id]) continue;
+    for (const int input : nodes[id].inputs) needed[input] = true;
+  }
+  return needed;
+}
+
+std::vector<std::vector<int>> Graph::consumers_towards(int target) const {
+  const std::vector<bool> needed = needed_for(target);
+  std::vector<std::vector<int>> consumers(nodes.size());
+  for (int id = 0; id <= target; ++id) {
+    if (!needed[id]) continue;
+    for (const int input : nodes[id].inputs) consumers[input].push_back(id);
+  }
+  return consumers;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/names.h"
+
+// How a graph is run: the words that engines, cases and results share.
+namespace gradmark {
+
+// `data` is the input pipeline with no model behind it, and `probe` the hardware with neither.
+enum class Mode : uint8_t { kTrain, kInfer, kData, kProbe };
+constexpr auto names_of(Mode /*tag*/) { return std::array{"train", "infer", "data", "probe"}; }
+
+// The 16-bit ones are mixed: weights, their gradients, statistics and the loss stay in fp32.
+enum class Precision : uint8_t { kFp32, kTf32, kBf16, kFp16, kAmp };
+constexpr auto names_of(Precision /*tag*/) { return std::array{"fp32", "tf32", "bf16", "fp16", "amp"}; }
+
+constexpr int activation_bytes(Precision precision) {
+  return precision == Precision::kFp32 || precision == Precision::kTf32 ? 4 : 2;
+}
+
+enum class OptimizerKind : uint8_t { kSgd, kMomentum, kNesterov, kAdam, kAdamW, kRmsProp };
+constexpr auto names_of(OptimizerKind /*tag*/) {
+  return std::array{"sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop"};
+}
+
+// The update rules and constants are PyTorch's. Weight decay is added to the gradient, except that AdamW shrinks the
+// weights directly.
+struct Optimizer {
+  OptimizerKind kind = OptimizerKind::kMomentum;
+  double learning_rate = 0.01;
+  double weight_decay = 1e-4;
+  double momentum = 0.9;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double rms_decay = 0.99;
+  double epsilon = 1e-8;
+
+  constexpr bool is_adam() const { return kind == OptimizerKind::kAdam || kind == OptimizerKind::kAdamW; }
+  constexpr bool is_adaptive() const { return is_adam() || kind == OptimizerKind::kRmsProp; }
+  // How many values it keeps for each weight.
+  constexpr int slots() const {
+    if (kind == OptimizerKind::kSgd) return 0;
+    return is_adam() ? 2 : 1;
+  }
+};
+
+}  // namespace gradmark
