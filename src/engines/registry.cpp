@@ -1,0 +1,16 @@
+#include "engines/registry.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "engines/torch/torch_engine.h"
+#include "engines/tuned/tuned_engine.h"
+
+namespace gradmark {
+
+const Engine& engine_named(std::string_view name) {
+  const std::array engines{&tuned_engine(), &torch_engine()};
+  return *engines.at(index_of_choice("engine", name, {"tuned", "torch"}));
+}
+
+}  // namespace gradmark

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engines/tuned/compiler.h"
+
+// Each add_ function appends a node's or a group's forward pass to the plan, sets its value in the compiler, and
+// leaves its backward pass on the tape. Each kind has a file of its own.
+namespace gradmark::tuned {
+
+void add_normalize(Compiler& c, int id);
+void add_learned(Compiler& c, int id);
+
+// Training: the convolution alone.
+void add_convolution(Compiler& c, int id);
+// Inference: batch norm folded into the weights, and the add and the ReLU applied as the output is written.
+void add_fused_convolution(Compiler& c, const Group& group);
+
+// These two take a chain from `group.input` on, ignoring its head.
+void add_batch_norm(Compiler& c, const Group& group);
+void add_sum_and_relu(Compiler& c, const Group& group);
+
+void add_pooling(Compiler& c, int id);
+void add_linear(Compiler& c, int id);
+void add_loss(Compiler& c, int id);
+
+// Batch norm with its running statistics, as y = x * scale + shift.
+struct Folded {
+  std::vector<float> scale;
+  std::vector<float> shift;
+};
+Folded fold_batch_norm(const Compiler& c, int id);
+
+struct PointwiseOptions {
+  Tensor addend;
+  Tensor gate;
+  bool relu = false;
+};
+// Appends kernels::pointwise on blocked tensors.
+Tensor pointwise(Plan& plan, const Tensor& x, const PointwiseOptions& options);
+
+}  // namespace gradmark::tuned

@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engines/tuned/layers.h"
+#include "engines/tuned/parallel.h"
+
+namespace gradmark::tuned {
+namespace {
+
+// One sample's loss. Its gradient, times `weight`, goes to `gradient`.
+float cross_entropy(std::span<const float> logits, int64_t label, float weight, float* gradient) {
+  const float largest = std::ranges::max(logits);
+  double sum = 0;
+  for (size_t i = 0; i < logits.size(); ++i) sum += gradient[i] = std::exp(logits[i] - largest);
+  const auto scale = static_cast<float>(weight / sum);
+  for (size_t i = 0; i < logits.size(); ++i) gradient[i] *= scale;
+  gradient[label] -= weight;
+  return static_cast<float>(std::log(sum)) + (largest - logits[label]);
+}
+
+}  // namespace
+
+// The gradient falls out of computing the loss, so both are done in the forward pass, in fp32.
+void add_loss(Compiler& c, int id) {
+  Plan& plan = c.plan;
+  Ports& ports = c.ports;
+  const int input = c.node(id).inputs[0];
+  const size_t port = c.port_of(c.node(id).inputs[1]);
+  const Shape& shape = c.node(input).shape;
+  const Tensor x = plan.as(c.values[input], plain_layout(shape));
+  const Tensor dx = plan.temporary(x.layout);
+  const float share = c.settings.gradient_share();
+
+  if (c.node(id).is<op::Dot>()) {
+    plan.add({x, dx}, [&plan, &ports, port, x, dx, share, count = element_count(shape)] {
+      const auto* other = reinterpret_cast<const float*>((*ports.inputs)[port].data());
+      std::transform(other, other + count, plan.data<float>(dx), [&](float value) { return share * value; });
+      ports.outcome.loss = std::inner_product(other, other + count, plan.data<float>(x), 0.0);
+    });
+  } else {
+    const Tensor losses = plan.temporary(plain_layout({shape[0]}));
+    plan.add({x, dx, losses}, [&plan, &ports, port, x, dx, losses, share, rows = shape[0], classes = shape[1]] {
+      const auto* labels = reinterpret_cast<const int64_t*>((*ports.inputs)[port].data());
+      auto* each = plan.data<float>(losses);
+      parallel_for(rows, [&](int64_t row) {
+        each[row] = cross_entropy(std::span(plan.data<float>(x) + row * classes, classes), labels[row],
+                                  share / static_cast<float>(rows), plan.data<float>(dx) + row * classes);
+      });
+      ports.outcome.loss = std::accumulate(each, each + rows, 0.0) / static_cast<double>(rows);
+    });
+  }
+  c.on_backward(id, [&c, input, dx] { c.contribute(input, dx); });
+}
+
+}  // namespace gradmark::tuned

@@ -1,0 +1,38 @@
+#include "engines/tuned/kernels/pointwise.h"
+
+#include "engines/tuned/layers.h"
+#include "engines/tuned/parallel.h"
+
+namespace gradmark::tuned {
+
+Tensor pointwise(Plan& plan, const Tensor& x, const PointwiseOptions& options) {
+  Tensor y = plan.temporary(x.layout);
+  const int64_t count = element_count(x.layout.get_padded_dims());
+  plan.add({x, options.addend, options.gate, y}, [&plan, x, options, y, count] {
+    const kernels::Pointwise work{.element = plan.element(),
+                                  .a = plan.data(x),
+                                  .b = plan.data(options.addend),
+                                  .gate = plan.data(options.gate),
+                                  .relu = options.relu,
+                                  .out = plan.data(y)};
+    parallel_ranges(count, [&](int64_t begin, int64_t end) { kernels::pointwise(work, begin, end); });
+  });
+  return y;
+}
+
+void add_sum_and_relu(Compiler& c, const Group& group) {
+  const Tensor residual = group.residual < 0 ? Tensor() : c.plan.as_blocked(c.values[group.residual]);
+  const Tensor y =
+      pointwise(c.plan, c.plan.as_blocked(c.values[group.input]), {.addend = residual, .relu = group.relu});
+  c.values[group.output] = y;
+
+  c.on_backward(group.output, [&c, group, y] {
+    std::vector<Tensor> terms = c.gradient_terms(group.output, group.relu ? 2 : 1);
+    terms.resize(2);
+    const Tensor g = group.relu ? pointwise(c.plan, terms[0], {.addend = terms[1], .gate = y}) : terms[0];
+    c.contribute(group.input, g);
+    if (group.residual >= 0) c.contribute(group.residual, g);
+  });
+}
+
+}  // namespace gradmark::tuned

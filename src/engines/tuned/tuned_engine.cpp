@@ -1,0 +1,89 @@
+#include "engines/tuned/tuned_engine.h"
+
+#include <fmt/format.h>
+#include <hwy/base.h>
+
+#include "engines/tuned/compiler.h"
+#include "engines/tuned/isa.h"
+#include "graph/counts.h"
+
+namespace gradmark {
+namespace {
+
+class TunedWorkload final : public Workload {
+ public:
+  TunedWorkload(const Graph& graph, const EngineSettings& settings, const Weights& weights)
+      : plan_(settings), parameters_(plan_, graph, weights) {
+    tuned::Compiler compiler{plan_, parameters_, ports_, graph, weights, settings};
+    output_ = compile(compiler);
+    plan_.allocate();
+  }
+
+  StepOutcome step(const Inputs& inputs) override {
+    ports_.inputs = &inputs;
+    plan_.run();
+    return ports_.outcome;
+  }
+
+  std::span<const float> output() override {
+    return {plan_.data<float>(output_), output_.layout.get_size() / sizeof(float)};
+  }
+
+  std::vector<float> parameter(int index) override { return plan_.read(parameters_[index].value); }
+  std::vector<float> gradient(int index) override { return plan_.read(parameters_[index].gradient); }
+
+ private:
+  tuned::Plan plan_;
+  tuned::Parameters parameters_;
+  tuned::Ports ports_;
+  tuned::Tensor output_;
+};
+
+bool has_tied_weights(const Graph& graph) {
+  size_t uses = 0;
+  for (const Node& node : graph.nodes) uses += node.parameters.size();
+  return uses > graph.parameters.size();
+}
+
+class TunedEngine final : public Engine {
+ public:
+  std::optional<std::string> obstacle(const Graph& graph, const EngineSettings& settings) const override {
+    if (settings.device != "cpu") return "the tuned engine runs only on CPUs; use --engine torch";
+    if (settings.precision == Precision::kBf16 && !tuned::has_native_bf16()) {
+      return "the instruction set in use has no bf16 arithmetic, and emulating it would measure nothing useful; use "
+             "fp32";
+    }
+    if (settings.precision != Precision::kFp32 && settings.precision != Precision::kBf16) {
+      return fmt::format("the tuned engine has no {} on a CPU; use fp32 or bf16", settings.precision);
+    }
+    if (has_tied_weights(graph)) return "the tuned engine cannot run tied weights; use --engine torch";
+    return std::nullopt;
+  }
+
+  double host_bytes(const Graph& graph, const EngineSettings& settings) const override {
+    const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
+    return 1.1 * count.state + count.inputs + count.activations;
+  }
+
+  std::unique_ptr<Workload> load(const Graph& graph, const EngineSettings& settings,
+                                 const Weights& weights) const override {
+    return std::make_unique<TunedWorkload>(graph, settings, weights);
+  }
+
+  std::string instruction_set() const override { return tuned::isa_name(); }
+
+  std::map<std::string, std::string> libraries() const override {
+    const dnnl::version_t* onednn = dnnl::version();
+    return {{"onednn", fmt::format("{}.{}.{}", onednn->major, onednn->minor, onednn->patch)},
+            {"highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}};
+  }
+};
+
+}  // namespace
+
+const Engine& tuned_engine() {
+  static const TunedEngine engine;
+  return engine;
+}
+
+}  // namespace gradmark
