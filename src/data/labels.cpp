@@ -1,0 +1,145 @@
+#include "data/labels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/lines.h"
+#include "data/example.h"
+#include "data/readers.h"
+#include "data/synsets.h"
+#include "data/tfrecord.h"
+
+namespace gradmark {
+namespace {
+
+// Enough to meet label 0 in a set of few classes, and little enough to be quick on slow storage.
+constexpr int64_t kMostRecords = 1000;
+constexpr int64_t kMostBytes = 2'000'000;
+
+std::optional<int> class_number(std::string_view text) {
+  const auto number = parse_number<int>(text);
+  return number && *number >= 0 ? number : std::nullopt;
+}
+
+void look_at_examples(const DataSet& set, FirstRecords& first) {
+  int64_t records = 0;
+  int64_t bytes = 0;
+  const auto enough = [&] { return records >= kMostRecords || (bytes >= kMostBytes && first.count > 0); };
+  std::string payload;
+  for (int64_t file = 0; file < std::ssize(set.files) && !enough(); ++file) {
+    TfRecordReader reader(open_file(set.path_of(file)));
+    for (int64_t record = 0; !enough(); ++record, ++records) {
+      try {
+        if (!reader.next(payload)) break;
+        bytes += std::ssize(payload);
+        const ImageExample example = parse_example(payload);
+        ++first.count;
+        first.has_label_zero |= example.label == 0;
+        first.tfds_keys = example.tfds_keys;
+        if (const auto known = class_of_synset(example.synset); known && example.label >= 0) {
+          first.offset_by_synset = example.label - *known;
+        }
+      } catch (const Damage& damage) {
+        if (first.first_damage) continue;
+        first.first_damage = fmt::format("{}: {}", set.describe({file, record, reader.offset()}), damage.what());
+      }
+    }
+  }
+}
+
+void look_for_one_record(const DataSet& set, FirstRecords& first) {
+  for (int64_t file = 0; file < std::min(std::ssize(set.files), kMostRecords) && first.count == 0; ++file) {
+    Record record{.place = {.file = file}};
+    try {
+      if (open_records(set, file, [](const fs::path& path) { return open_file(path); })->next(record)) ++first.count;
+    } catch (const Damage& damage) {
+      if (!first.first_damage) first.first_damage = fmt::format("{}: {}", set.describe(record.place), damage.what());
+    }
+  }
+}
+
+// The offset, and the evidence for it.
+std::pair<int, std::string> guess_offset(const DataSet& set, const FirstRecords& first) {
+  if (set.format == DataFormat::kImages) {
+    const auto [least, most] = std::ranges::minmax(set.files, {}, &DataFile::label);
+    if (least.label >= 1 && most.label == 1000) return {1, "the folders are numbered up to 1000"};
+  }
+  if (set.format != DataFormat::kTfRecord) return {0, ""};
+  if (first.has_label_zero) return {0, "a record has label 0"};
+  if (first.offset_by_synset == 0) return {0, "the records' synsets show"};
+  if (first.offset_by_synset == 1) return {1, "the records' synsets show"};
+  if (first.tfds_keys) return {0, "is usual with TFDS's keys"};
+  return {1, "is usual with inception's keys"};
+}
+
+}  // namespace
+
+std::vector<int> classes_of_folders(const std::vector<std::string>& sorted_names) {
+  std::vector<int> classes;
+  for (const std::string& name : sorted_names) {
+    auto known = class_number(name);
+    if (!known) known = class_of_synset(name);
+    if (known) classes.push_back(*known);
+  }
+  if (classes.size() < sorted_names.size()) {
+    classes.resize(sorted_names.size());
+    std::iota(classes.begin(), classes.end(), 0);
+  }
+  return classes;
+}
+
+FirstRecords read_first_records(const DataSet& set) {
+  FirstRecords first;
+  (set.format == DataFormat::kTfRecord ? look_at_examples : look_for_one_record)(set, first);
+  return first;
+}
+
+void settle_label_offset(DataSet& set, const FirstRecords& first, std::optional<int> given) {
+  const auto [guess, evidence] = guess_offset(set, first);
+  set.label_offset = given.value_or(guess);
+  if (!given && !evidence.empty()) {
+    set.notes.push_back(fmt::format("labels are taken to start from {}, as {}; --label-offset {} overrides that", guess,
+                                    evidence, 1 - guess));
+  }
+}
+
+std::vector<int> read_label_list(const fs::path& file, const std::vector<std::string>& image_names) {
+  const auto refuse = [&](const std::string& cause) {
+    throw InputError(fmt::format("{}: {}", file.string(), cause),
+                     "give one synset, such as n01751748, on each line in the order of the images' names; "
+                     "or on each line an image's name and then its synset");
+  };
+  const auto key_of = [](const std::string& name) { return lower_case(fs::path(name).stem().string()); };
+  std::vector<int> in_order;
+  std::map<std::string, int> by_name;
+  for (Line line : read_lines(file, 200'000'000)) {
+    std::ranges::replace_if(line.text, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
+    const std::vector<std::string> words = split_words(line.text);
+    if (words.empty() || lower_case(words[0]) == "imageid") continue;
+    // A bare number is refused: the development kit's list of those numbers the classes in another order.
+    auto label = class_of_synset(words[words.size() > 1 ? 1 : 0]);
+    if (!label && words.size() > 1) label = class_number(words[1]);
+    if (!label) refuse(fmt::format("line {} names no ImageNet synset: {:?}", line.number, line.text.substr(0, 60)));
+    if (words.size() == 1) {
+      in_order.push_back(label.value_or(0));
+    } else if (by_name.emplace(key_of(words[0]), label.value_or(0)).first->second != label) {
+      refuse(fmt::format("line {} gives {} a second, different label", line.number, words[0]));
+    }
+  }
+  if (by_name.empty() && in_order.size() != image_names.size()) {
+    refuse(fmt::format("it has {} labels for {} images", in_order.size(), image_names.size()));
+  }
+  if (by_name.empty()) return in_order;
+  if (!in_order.empty()) refuse("some of its lines name an image and others do not");
+  for (const std::string& name : image_names) {
+    const auto found = by_name.find(key_of(name));
+    if (found == by_name.end()) refuse(fmt::format("it has no label for {}", name));
+    in_order.push_back(found->second);
+  }
+  return in_order;
+}
+
+}  // namespace gradmark
