@@ -1,0 +1,136 @@
+#include "analysis/conclude.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/bottleneck.h"
+#include "analysis/interval.h"
+#include "analysis/projection.h"
+#include "base/units.h"
+
+namespace gradmark {
+namespace {
+
+// Below 1, because a file's last read-ahead may still be under way when the clock stops.
+constexpr double kLeastColdShare = 0.9;
+constexpr double kNoisyMargin = 0.1;
+constexpr double kBusyPercent = 10;
+constexpr double kFingerprintTolerance = 1e-7;
+// MLPerf Storage's bar for ResNet-50.
+constexpr double kPassingUtilization = 0.9;
+
+void check_cold(Result& result) {
+  const Storage& storage = result.storage;
+  if (storage.cache != Cache::kCold) return;
+  const std::string type = storage.file_system.value_or("this file system");
+  if (!storage.bytes_from_device || storage.cold_proof == ColdProof::kNone) {
+    result.warnings.push_back(fmt::format(
+        "the files were evicted, but {} gives no count of what was really fetched, so cold reads are not proven; "
+        "compare with --cache warm, or try --direct-io",
+        type));
+  } else if (const auto fetched = static_cast<double>(*storage.bytes_from_device),
+             read = static_cast<double>(storage.distinct_bytes_read.value_or(0));
+             fetched < kLeastColdShare * read) {
+    result.reasons.push_back(fmt::format(
+        "the reads were not cold: only {} of {} came from the storage; stop whatever else reads or maps these files, "
+        "or use --direct-io",
+        format_bytes(fetched), format_bytes(read)));
+  }
+  if (storage.network && !result.settings.before_case) {
+    result.warnings.push_back(fmt::format(
+        "the {} server's own cache may have served the reads; clear it before each case with --before-case COMMAND",
+        type));
+  }
+}
+
+void check_weights(Result& result) {
+  for (const RankFacts& rank : result.ranks) {
+    const auto& first = result.ranks.front().weights_fingerprint;
+    if (!first || !rank.weights_fingerprint || std::abs(*rank.weights_fingerprint - *first) <= kFingerprintTolerance)
+      continue;
+    result.reasons.push_back(fmt::format(
+        "rank {} on {} ended with other weights than rank 0, so gradients were lost or corrupted; check that host's "
+        "memory and network",
+        rank.rank, rank.host));
+    return;
+  }
+}
+
+void warn_of_disturbance(Result& result, std::optional<double> margin) {
+  if (margin && *margin > kNoisyMargin) {
+    result.warnings.push_back(fmt::format(
+        "the steps vary so much that the figure is only good to {}; run for longer with --duration, on a quiet machine",
+        format_percent(*margin)));
+  }
+  const Telemetry& telemetry = result.telemetry;
+  if (telemetry.other_cpu_percent > kBusyPercent) {
+    result.warnings.push_back(fmt::format(
+        "other processes took {:.0f}% of these cores, so the figure is low; stop them, or choose idle cores with "
+        "--device cpu:CORES",
+        telemetry.other_cpu_percent.value_or(0)));
+  }
+  if (telemetry.steal_percent > kBusyPercent / 2) {
+    result.warnings.push_back(
+        fmt::format("the hypervisor took {:.0f}% of these cores for other guests; use --repeat, or an instance with "
+                    "dedicated cores",
+                    telemetry.steal_percent.value_or(0)));
+  }
+  if (result.input.skipped_damaged > 0) {
+    result.warnings.push_back(fmt::format("skipped {}; `gradmark data check` lists them",
+                                          format_count(result.input.skipped_damaged.value_or(0), "damaged record")));
+  }
+}
+
+void share_out_time(Result& result) {
+  double seconds = 0;
+  double input = 0;
+  double communication = 0;
+  for (const RankFacts& rank : result.ranks) {
+    seconds += rank.seconds;
+    input += rank.input_wait;
+    communication += rank.communication_wait;
+  }
+  if (seconds <= 0) return;
+  result.time_share = {std::max(0.0, 1 - (input + communication) / seconds), input / seconds, communication / seconds};
+}
+
+}  // namespace
+
+void conclude(Result& result) {
+  const auto samples = static_cast<double>(result.samples.value_or(0));
+  const double seconds = result.seconds.value_or(0);
+  if (result.reasons.empty() && (samples <= 0 || seconds <= 0)) {
+    result.reasons.emplace_back("the timing window is empty: step 1 never ran; check that the data has usable records");
+  }
+  if (result.reasons.empty()) check_cold(result);
+  if (result.reasons.empty()) check_weights(result);
+  result.status = result.reasons.empty() ? Status::kValid : Status::kInvalid;
+  if (result.status != Status::kValid) {
+    result.emulation = {};
+    result.latency_ms = {};
+    result.stages.clear();
+    return;
+  }
+
+  const double value = samples / seconds;
+  const auto margin = throughput_margin(result.steps);
+  result.throughput = Throughput{.value = value, .unit = result.model.unit};
+  if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
+  if (result.settings.mode == Mode::kProbe) return;
+  if (result.settings.computes() && result.model.flops_per_sample) {
+    result.flops_per_second = value * *result.model.flops_per_sample;
+  }
+  if (const auto bytes = result.storage.bytes_read)
+    result.storage.read_mb_per_second = static_cast<double>(*bytes) / seconds / 1e6;
+  if (const auto used = result.emulation.accelerator_utilization)
+    result.emulation.passes = *used >= kPassingUtilization;
+  share_out_time(result);
+  warn_of_disturbance(result, margin);
+  name_straggler(result);
+  result.bottleneck = find_bottleneck(result);
+  if (result.settings.project) result.projection = project_scaling(result);
+}
+
+}  // namespace gradmark

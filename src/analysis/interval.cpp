@@ -1,0 +1,52 @@
+#include "analysis/interval.h"
+
+#include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
+#include <cmath>
+#include <vector>
+
+namespace gradmark {
+namespace {
+
+constexpr size_t kMostRuns = 10;
+constexpr double kMostCorrelation = 0.75;
+
+// For each run, how much longer it took than its samples do on average, as a share of a mean run.
+std::vector<double> residuals(std::span<const Step> steps) {
+  const size_t count = std::min(kMostRuns, steps.size());
+  double seconds = 0;
+  double samples = 0;
+  for (const Step& step : steps) {
+    seconds += step.seconds;
+    samples += static_cast<double>(step.samples);
+  }
+  if (count < 2 || seconds <= 0 || samples <= 0) return {};
+  std::vector<double> runs(count);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const double excess = steps[i].seconds / seconds - static_cast<double>(steps[i].samples) / samples;
+    runs[i * count / steps.size()] += excess * static_cast<double>(count);
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::optional<double> throughput_margin(std::span<const Step> steps) {
+  const std::vector<double> runs = residuals(steps);
+  if (runs.empty()) return std::nullopt;
+  const auto count = static_cast<double>(runs.size());
+  double squares = 0;
+  double neighbours = 0;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    squares += runs[i] * runs[i];
+    if (i > 0) neighbours += runs[i] * runs[i - 1];
+  }
+  if (squares == 0) return 0;
+  // The lag-1 estimate is biased low by about (1 + 3 * correlation) / count.
+  const double measured = neighbours / squares;
+  const double correlation = std::clamp(measured + (1 + 3 * measured) / count, 0.0, kMostCorrelation);
+  const double error = std::sqrt(squares / (count - 1) / count * (1 + correlation) / (1 - correlation));
+  return quantile(boost::math::students_t(count - 1), 0.975) * error;
+}
+
+}  // namespace gradmark

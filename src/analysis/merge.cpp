@@ -1,0 +1,101 @@
+#include "analysis/merge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+namespace gradmark {
+namespace {
+
+using Results = std::vector<Result>;
+
+// Unknown if any rank's is.
+template <class Part, class Number>
+std::optional<Number> sum(const Results& ranks, Part Result::* part, std::optional<Number> Part::* member) {
+  Number total = 0;
+  for (const Result& rank : ranks) {
+    const std::optional<Number>& value = rank.*part.*member;
+    if (!value) return std::nullopt;
+    total += *value;
+  }
+  return total;
+}
+
+template <class Part>
+void average(Result& job, const Results& ranks, Part Result::* part, std::optional<double> Part::* member) {
+  const auto total = sum(ranks, part, member);
+  job.*part.*member = total ? std::optional(*total / static_cast<double>(ranks.size())) : std::nullopt;
+}
+
+// What all ranks say is kept once; the rest is marked with the first rank that says it.
+std::vector<std::string> merge_texts(const Results& ranks, std::vector<std::string> Result::* member) {
+  std::vector<std::string> seen;
+  std::vector<std::string> merged;
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    for (const std::string& text : ranks[rank].*member) {
+      if (std::ranges::count(seen, text) > 0) continue;
+      seen.push_back(text);
+      const bool common =
+          std::ranges::all_of(ranks, [&](const Result& other) { return std::ranges::count(other.*member, text) > 0; });
+      merged.push_back(common ? text : fmt::format("rank {} on {}: {}", rank, ranks[rank].machine.host, text));
+    }
+  }
+  return merged;
+}
+
+void merge_storage(Result& job, const Results& ranks) {
+  Storage& storage = job.storage;
+  storage.bytes_read = sum(ranks, &Result::storage, &Storage::bytes_read);
+  storage.distinct_bytes_read = sum(ranks, &Result::storage, &Storage::distinct_bytes_read);
+  storage.bytes_from_device = sum(ranks, &Result::storage, &Storage::bytes_from_device);
+  if (storage.bytes_from_device && storage.network) {
+    // The NFS client counts for its whole machine.
+    std::map<std::string, int64_t> by_host;
+    for (const Result& rank : ranks) {
+      by_host[rank.machine.host] = std::max(by_host[rank.machine.host], rank.storage.bytes_from_device.value_or(0));
+    }
+    storage.bytes_from_device = 0;
+    for (const auto& [host, bytes] : by_host) *storage.bytes_from_device += bytes;
+  }
+  if (storage.cold_proof && !storage.bytes_from_device) storage.cold_proof = ColdProof::kNone;
+  job.input.skipped_damaged = sum(ranks, &Result::input, &InputFacts::skipped_damaged);
+  for (const auto member : {&InputFacts::readers_reading, &InputFacts::readers_parsing, &InputFacts::decoders_busy,
+                            &InputFacts::decoders_starved}) {
+    average(job, ranks, &Result::input, member);
+  }
+}
+
+}  // namespace
+
+Result merge_ranks(const Results& ranks) {
+  Result job = ranks.front();
+  job.reasons = merge_texts(ranks, &Result::reasons);
+  job.warnings = merge_texts(ranks, &Result::warnings);
+  job.notes = merge_texts(ranks, &Result::notes);
+  job.ranks.clear();
+  for (const Result& rank : ranks) job.ranks.insert(job.ranks.end(), rank.ranks.begin(), rank.ranks.end());
+
+  int64_t samples = 0;
+  for (const RankFacts& rank : job.ranks) {
+    samples += rank.samples;
+    job.seconds = std::max(job.seconds.value_or(0), rank.seconds);
+    job.memory.peak_bytes = std::max(job.memory.peak_bytes, rank.peak_bytes);
+  }
+  job.samples = samples;
+  for (const auto member : {&Accuracy::top1, &Accuracy::top5}) {
+    double correct = 0;
+    for (const Result& rank : ranks) {
+      correct += (rank.accuracy.*member).value_or(0) * static_cast<double>(rank.ranks.front().samples);
+    }
+    if (job.accuracy.*member) job.accuracy.*member = correct / static_cast<double>(samples);
+  }
+  for (const auto member : {&Telemetry::cpu_percent, &Telemetry::other_cpu_percent, &Telemetry::steal_percent}) {
+    average(job, ranks, &Result::telemetry, member);
+  }
+  average(job, ranks, &Result::emulation, &Emulation::accelerator_utilization);
+  merge_storage(job, ranks);
+  return job;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,63 @@
+#include "cli/job.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "cli/values.h"
+#include "cluster/addresses.h"
+#include "machine/cpu.h"
+#include "machine/device_spec.h"
+#include "machine/inventory.h"
+#include "run/crew.h"
+
+namespace gradmark {
+namespace {
+
+constexpr const char* kGroup = "Several nodes (mpirun, srun, torchrun and Kubeflow need none of these)";
+constexpr int kMostLocalRanks = 1024;
+
+int slots_of(const Launch& launch, const std::vector<PlannedCase>& cases) {
+  if (launch.ranks_per_node) return std::clamp(*launch.ranks_per_node, 1, kMostLocalRanks);
+  if (launch.nodes == 1) return kMostLocalRanks;
+  const DeviceSpec device = parse_device(cases.front().settings.device);
+  if (device.kind == DeviceSpec::Kind::kCpu || !has_nvidia_driver() || launch.is_onlooker) return 1;
+  if (!device.indices.empty()) return static_cast<int>(device.indices.size());
+  return std::max(1, ask_worker({.task = Task::kCountGpus, .settings = cases.front().settings}, 120).get<int>());
+}
+
+}  // namespace
+
+std::vector<Option> job_options() {
+  return {{"rendezvous", "HOST:PORT", "where node 0 listens", kGroup},
+          {"nodes", "N", "how many copies of this command make up the job", kGroup},
+          {"node-rank", "I", "which of them this is, from 0", kGroup},
+          {"ranks-per-node", "N", "default: one for each GPU, or one", kGroup},
+          {"interface", "NAME", "the network interface for gradients (default: the one that reaches node 0)", kGroup},
+          {"join-timeout", "TIME", "how long to wait for the other nodes to start (default: 15m)", kGroup},
+          {"peer-timeout", "TIME", "how long a rank may be silent before it counts as frozen (default: 30s)", kGroup}};
+}
+
+JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& cases) {
+  LaunchFlags flags{arguments.get("rendezvous"), int_option(arguments, "node-rank", 0),
+                    int_option(arguments, "nodes", 1), int_option(arguments, "ranks-per-node", 1, kMostLocalRanks)};
+  JobSetup setup{.launch = detect_launch(flags, environment_variable)};
+  // A launcher's job of one is no job: --ranks then starts local ranks, as it does with no launcher.
+  if (setup.launch.nodes == 1 && setup.launch.ranks_per_node == 1 && !flags.ranks_per_node)
+    setup.launch.ranks_per_node.reset();
+  if (const auto text = arguments.get("join-timeout")) setup.join_timeout = parse_seconds("--join-timeout", *text);
+  // Heartbeats are half a second apart.
+  if (const auto text = arguments.get("peer-timeout"))
+    setup.peer_timeout = std::max(2.0, parse_seconds("--peer-timeout", *text));
+
+  setup.self = {.host = host_name(),
+                .affinity = format_cores(allowed_cores()),
+                .visible_gpus = environment_variable("CUDA_VISIBLE_DEVICES").value_or(""),
+                .slots = slots_of(setup.launch, cases)};
+  if (const auto interface = arguments.get("interface")) {
+    own_addresses(interface);
+    if (setup.launch.nodes > 1) setup.self.interface = interface;
+  }
+  return setup;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,28 @@
+#include <csignal>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "cli/parser.h"
+#include "report/console.h"
+
+int main(int argc, char** argv) {
+  using namespace gradmark;
+  std::signal(SIGPIPE, SIG_IGN);
+  // A launcher may have left it ignored, and then our children could not be waited for.
+  std::signal(SIGCHLD, SIG_DFL);
+  try {
+    const std::vector commands{
+        train_command(),      infer_command(), data_generate_command(), data_convert_command(), data_check_command(),
+        data_bench_command(), probe_command(), launch_command(),        report_command(),       models_command()};
+    const auto invocation = parse_command_line(commands, {argv + 1, argv + argc});
+    return invocation ? invocation->command->run(invocation->arguments) : 0;
+  } catch (const Interrupted& interrupted) {
+    return 128 + interrupted.signal;
+  } catch (const Error& error) {
+    complain("error", error.what(), error.remedy());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+  } catch (const std::exception& error) {
+    complain("error", error.what(), "");
+    return 1;
+  }
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace gradmark {
+
+struct Invocation {
+  const Command* command = nullptr;
+  Arguments arguments;
+};
+
+// `words` leaves out the program's name. Nothing if help or the version was asked for, which it has then printed.
+// Throws InputError.
+std::optional<Invocation> parse_command_line(const std::vector<Command>& commands, std::vector<std::string> words);
+
+}  // namespace gradmark

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "results/case.h"
+
+// From a command line to cases.
+namespace gradmark {
+
+// The options that plan_cases() reads for a mode.
+std::vector<Option> planning_options(Mode mode);
+
+// Every combination of the lists, once for each repeat. It looks at no file's content. Throws InputError.
+std::vector<PlannedCase> plan_cases(Mode mode, const Arguments& arguments);
+
+// The command line in a form that is the same wherever the same cases are meant.
+std::string plan_text(Mode mode, const Arguments& arguments);
+
+}  // namespace gradmark

@@ -1,0 +1,47 @@
+#include "cli/values.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gradmark {
+
+int64_t whole_number(std::string_view option, std::string_view text, int64_t least, int64_t most) {
+  const auto number = parse_number<int64_t>(trim(text));
+  if (!number || *number < least || *number > most) {
+    throw InputError(fmt::format("{}: cannot use '{}'", option, text),
+                     fmt::format("give a whole number from {} to {}", least, format_count(most)));
+  }
+  return *number;
+}
+
+double real_number(std::string_view option, std::string_view text, bool may_be_zero) {
+  const auto number = parse_number<double>(trim(text));
+  if (!number || !std::isfinite(*number) || *number < 0 || (*number == 0 && !may_be_zero)) {
+    throw InputError(fmt::format("{}: cannot use '{}'", option, text),
+                     may_be_zero ? "give a number that is not negative, such as 0.01" : "give a number above zero");
+  }
+  return *number;
+}
+
+double bandwidth(std::string_view option, std::string_view text) {
+  std::string amount(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text);
+  const bool bits = lower_case(amount).ends_with("bit");
+  // "10Gb" could be either, and a factor of eight is too much to guess at.
+  if (!bits && !amount.ends_with('B')) {
+    throw InputError(fmt::format("{}: cannot use '{}'", option, text), "write it as 10Gbit or 1.25GB");
+  }
+  if (bits) amount.resize(amount.size() - 2);
+  return static_cast<double>(parse_bytes(option, amount)) / (bits ? 8 : 1);
+}
+
+std::optional<int> int_option(const Arguments& arguments, const std::string& name, int least, int most) {
+  const auto text = arguments.get(name);
+  return text ? std::optional(static_cast<int>(whole_number("--" + name, *text, least, most))) : std::nullopt;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cli/command.h"
+
+// Options' values. Each throws InputError that names the option and says what it takes.
+namespace gradmark {
+
+int64_t whole_number(std::string_view option, std::string_view text, int64_t least, int64_t most);
+double real_number(std::string_view option, std::string_view text, bool may_be_zero);
+// "10Gbit", "1.2GB" or "1.2GB/s", as bytes a second.
+double bandwidth(std::string_view option, std::string_view text);
+
+// If the option was given.
+std::optional<int> int_option(const Arguments& arguments, const std::string& name, int least, int most = 1 << 30);
+
+}  // namespace gradmark

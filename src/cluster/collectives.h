@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/error.h"
+
+namespace gradmark {
+
+// Another rank went away or stopped answering. The fault lies there, not here.
+class PeerError : public Error {
+ public:
+  using Error::Error;
+};
+
+// What data-parallel ranks do together. All ranks must make the same calls in the same order. Arrays of floats are in
+// the memory of the workload's device. Any call may throw PeerError.
+class Collectives {
+ public:
+  virtual ~Collectives() = default;
+
+  virtual int ranks() const = 0;
+  // Such as "gloo over tcp, 127.0.0.1".
+  virtual std::string transport() = 0;
+
+  // From rank 0.
+  virtual void broadcast(std::span<float> values) = 0;
+
+  // Starts replacing the values by their sum over the ranks, and returns at once.
+  virtual void start_sum(std::span<float> values) = 0;
+  // Waits for all that were started. Returns the seconds of that wait in which the device had nothing else to do.
+  virtual double finish_sums() = 0;
+
+  // Sums a few numbers in host memory, and waits for that.
+  virtual void sum_on_host(std::span<double> values) = 0;
+
+  // The seconds that one all-reduce of this many bytes of gradients takes when nothing else is going on.
+  virtual double time_sum(size_t bytes) = 0;
+
+  // Returns once every rank has called it.
+  void meet();
+  bool all_agree(uint64_t value);
+};
+
+// An eighth of the gradients, so that most of them can travel during the backward pass; but not so little that latency
+// rules, and no more than PyTorch's 25 MiB.
+inline size_t bucket_bytes(size_t gradient_bytes) {
+  return std::clamp(gradient_bytes / 8, size_t{1} << 20, size_t{25} << 20);
+}
+
+}  // namespace gradmark

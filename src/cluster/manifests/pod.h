@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "cluster/manifests/job_spec.h"
+
+namespace gradmark {
+
+// One for each GPU, or one.
+int ranks_per_pod(const JobSpec& spec);
+
+// The user's variables, after ours.
+JobSpec::Pairs pod_environment(const JobSpec& spec);
+
+// A pod of one container that OpenShift's restricted policy admits: any user, no privileges.
+Json pod_spec(const JobSpec& spec, const std::string& container_name, const std::vector<std::string>& command,
+              const std::vector<std::string>& arguments);
+
+}  // namespace gradmark

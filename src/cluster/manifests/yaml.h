@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace gradmark {
+
+// Every string is quoted, so that none is read as a number, a boolean or more YAML.
+std::string to_yaml(const std::vector<Json>& documents);
+
+}  // namespace gradmark

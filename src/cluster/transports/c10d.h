@@ -1,0 +1,18 @@
+#pragma once
+
+#include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
+#include "cluster/transports/transports.h"
+
+// What Gloo and NCCL have in common, through LibTorch's c10d.
+namespace gradmark {
+
+// The setup's shared table, under a prefix. c10d's own TCPStore would listen on every interface.
+c10::intrusive_ptr<c10d::Store> c10d_store(const GroupSetup& setup, const std::string& prefix);
+
+// Gradients go through `backend`, or through Gloo if that is null. Numbers on the host always go through Gloo.
+std::unique_ptr<Collectives> c10d_collectives(const GroupSetup& setup, c10::intrusive_ptr<c10d::Backend> backend,
+                                              std::function<std::string()> transport);
+
+}  // namespace gradmark

@@ -1,0 +1,16 @@
+#include "cluster/transports/transports.h"
+
+namespace gradmark {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw Unsupported("this build has no MPI", "give --rendezvous HOST:PORT, and use --collectives gloo");
+}
+
+}  // namespace
+
+std::unique_ptr<Collectives> mpi_collectives(const GroupSetup& /*setup*/) { refuse(); }
+void sit_out_mpi() { refuse(); }
+std::string share_through_mpi(std::string /*text*/) { refuse(); }
+
+}  // namespace gradmark

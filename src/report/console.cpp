@@ -1,0 +1,73 @@
+#include "report/console.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <indicators/progress_bar.hpp>
+#include <sstream>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "report/table.h"
+
+namespace gradmark {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+constexpr int kBarWidth = 20;
+
+size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+// A closed pipe is no reason to stop: the results are saved all the same.
+void print(std::string_view text) { write_all(STDOUT_FILENO, text); }
+
+void complain(std::string_view kind, std::string_view text) {
+  const size_t gap = text.find("; ");
+  complain(kind, text.substr(0, gap), gap == std::string_view::npos ? "" : text.substr(gap + 2));
+}
+
+void complain(std::string_view kind, std::string_view cause, std::string_view remedy) {
+  std::string text = fmt::format("{}: {}\n", kind, printable(cause));
+  if (!remedy.empty()) text += fmt::format("{:{}}{}\n", "", kind.size() + 2, printable(remedy));
+  write_all(STDERR_FILENO, text);
+}
+
+// Drawn into a string, since the library would measure stdout's terminal and keep the line when it is complete.
+class ProgressLine::Bar {
+ public:
+  std::string draw(double share) {
+    canvas_.str("");
+    bar_.set_progress(static_cast<size_t>(std::clamp(100 * share, 0.0, 99.0)));
+    const std::string drawn = canvas_.str();
+    return drawn.substr(0, drawn.find('%') + 1);
+  }
+
+ private:
+  std::ostringstream canvas_;
+  indicators::ProgressBar bar_{indicators::option::BarWidth{kBarWidth}, indicators::option::ShowPercentage{true},
+                               indicators::option::Stream{canvas_}};
+};
+
+ProgressLine::ProgressLine()
+    : visible_(::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb"), bar_(std::make_unique<Bar>()) {}
+
+ProgressLine::~ProgressLine() { clear(); }
+
+void ProgressLine::show(const std::string& text, std::optional<double> share) {
+  if (!visible_ || (share && now() - last_drawn_ < 0.1)) return;
+  last_drawn_ = now();
+  const std::string line = share ? bar_->draw(*share) + " " + printable(text) : printable(text);
+  write_all(STDERR_FILENO, std::string(kEraseLine) + line.substr(0, terminal_width() - 1));
+}
+
+void ProgressLine::clear() {
+  if (std::exchange(last_drawn_, 0) > 0) write_all(STDERR_FILENO, kEraseLine);
+}
+
+}  // namespace gradmark

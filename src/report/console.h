@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Results go to stdout; everything else goes to stderr.
+namespace gradmark {
+
+void print(std::string_view text);
+
+// "error: cause", and the way out on a line below. A text of the form "cause; way out" is divided there.
+void complain(std::string_view kind, std::string_view text);
+void complain(std::string_view kind, std::string_view cause, std::string_view remedy);
+
+// A line of progress on stderr that vanishes. It draws nothing unless that is a terminal.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ~ProgressLine();
+
+  bool is_visible() const { return visible_; }
+  void show(const std::string& text, std::optional<double> share);
+  void clear();
+
+ private:
+  class Bar;
+  bool visible_;
+  std::unique_ptr<Bar> bar_;
+  double last_drawn_ = 0;
+};
+
+}  // namespace gradmark

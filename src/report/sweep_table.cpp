@@ -1,0 +1,149 @@
+#include "report/sweep_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/ratios.h"
+#include "base/units.h"
+#include "report/summary.h"
+#include "report/table.h"
+#include "results/json.h"
+
+namespace gradmark {
+namespace {
+
+using Results = std::vector<Result>;
+
+// These say what a figure is, so they are always shown: in a column if they vary, and above the table if not. Other
+// keys get a column only if they vary and were asked for.
+constexpr std::array kDefining{"label", "model", "mode",    "engine", "device", "precision",
+                               "batch", "ranks", "threads", "data",   "cache"};
+
+std::string cell_of(const Json& settings, const std::string& key) {
+  const Json& value = settings.at(key);
+  if (value.is_null()) return "";
+  if (value.is_boolean()) return value ? "yes" : "no";
+  if (key == "batch" && settings.at("batch_rule") == name_of(BatchRule::kLowered)) return value.dump() + "*";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+// Starts the table with the columns that tell the results apart, and returns what they all share.
+std::string add_case_columns(const Results& results, Table& table) {
+  std::vector<Json> cases;
+  std::vector<std::string> keys(kDefining.begin(), kDefining.end());
+  for (const Result& result : results) {
+    cases.emplace_back(result.settings);
+    for (const auto& [key, value] : result.requested) {
+      if (cases.back().contains(key) && std::ranges::count(keys, key) == 0) keys.push_back(key);
+    }
+  }
+  std::vector<std::string> shared;
+  for (const std::string& key : keys) {
+    std::set<std::string> values;
+    for (const Json& settings : cases) values.insert(cell_of(settings, key));
+    // A case that never ran has left some of its settings open.
+    if (key != "label")
+      std::erase_if(values, [](const std::string& value) { return value.empty() || value == "auto"; });
+    if (values.size() > 1) {
+      table.headers.push_back(key);
+      for (size_t row = 0; row < cases.size(); ++row) table.rows[row].push_back(cell_of(cases[row], key));
+    } else if (values.size() == 1 && !values.begin()->empty() && std::ranges::count(kDefining, key) > 0) {
+      shared.push_back(key == "model" || key == "mode" ? *values.begin() : key + " " + *values.begin());
+    }
+  }
+  return printable(join(shared, ", "));
+}
+
+void add_column(Table& table, const std::string& header, const std::function<std::string(size_t row)>& cell) {
+  table.headers.push_back(header);
+  for (size_t row = 0; row < table.rows.size(); ++row) table.rows[row].push_back(cell(row));
+}
+
+void add_figure_columns(const Results& results, Table& table) {
+  std::set<std::string> units;
+  for (const Result& result : results) {
+    if (result.throughput) units.insert(result.throughput->unit);
+  }
+  const auto add = [&](const std::string& header, const std::function<std::string(const Result&)>& cell) {
+    add_column(table, header, [&](size_t row) { return results[row].throughput ? cell(results[row]) : ""; });
+  };
+  const auto shown = [](const std::optional<double>& value, const auto& format) {
+    return value ? format(*value) : std::string();
+  };
+  for (const std::string& unit : units) {
+    add(unit, [&](const Result& r) {
+      return r.throughput && r.throughput->unit == unit ? format_figure(r.throughput->value) : "";
+    });
+  }
+  add("95% interval", interval_of);
+  add("origin", [](const Result& r) { return r.origin == Origin::kMeasured ? "" : name_of(r.origin); });
+  const auto scaling = scaling_of(results);
+  add_column(table, "speed-up", [&](size_t row) {
+    const auto& s = scaling[row];
+    return s ? fmt::format("{:.2f}x", s->speed_up) : "";
+  });
+  add_column(table, "efficiency", [&](size_t row) {
+    const auto& s = scaling[row];
+    return s ? format_percent(s->efficiency) : "";
+  });
+  add("utilisation", [&](const Result& r) { return shown(r.emulation.accelerator_utilization, format_percent); });
+  add("top-1", [&](const Result& r) { return shown(r.accuracy.top1, format_percent); });
+  add("step p50",
+      [&](const Result& r) { return shown(r.latency_ms.p50, [](double ms) { return format_seconds(ms / 1000); }); });
+  add("read MB/s", [&](const Result& r) { return shown(r.storage.read_mb_per_second, format_figure); });
+  add("memory", [](const Result& r) {
+    return r.memory.peak_bytes ? format_bytes(static_cast<double>(*r.memory.peak_bytes)) : "";
+  });
+  add("bottleneck", [](const Result& r) { return r.bottleneck.kind ? name_of(*r.bottleneck.kind) : ""; });
+  add_column(table, "status", [&](size_t row) {
+    if (!results[row].throughput) return name_of(results[row].status);
+    return std::string(results[row].window.stopped_by == StopReason::kTimeLimit ? "not steady after a minute" : "");
+  });
+}
+
+std::string findings(const Results& results) {
+  std::string text;
+  for (const StoragePair& pair : storage_pairs(results)) {
+    const Case& tested = results[pair.tested].settings;
+    text +=
+        fmt::format("  case {}: {} runs at {:.2f}x the speed of {} (case {})\n", pair.tested + 1,
+                    tested.cache.value_or(Cache::kAsFound), pair.ratio,
+                    results[pair.reference].settings.baseline ? "the warm baseline copy" : "warm", pair.reference + 1);
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Bottleneck& limit = results[i].bottleneck;
+    if (!limit.kind || (limit.kind == BottleneckKind::kCompute && !results[i].settings.reads_data())) continue;
+    text += fmt::format("  case {}: {}: {}\n", i + 1, *limit.kind, printable(limit.why.value_or("")));
+    if (limit.kind != BottleneckKind::kCompute)
+      text += fmt::format("          {}\n", printable(limit.remedy.value_or("")));
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+}  // namespace
+
+std::string text_report(const Results& results) {
+  if (results.size() < 2) return results.empty() ? "" : summary_of(results[0]);
+  Table table{.rows = std::vector<std::vector<std::string>>(results.size())};
+  add_column(table, "case", [](size_t row) { return std::to_string(row + 1); });
+  std::string text = add_case_columns(results, table) + "\n";
+  std::set<std::string> hosts;
+  for (const Result& result : results) hosts.insert(result.machine.host);
+  if (hosts.size() > 1) add_column(table, "host", [&](size_t row) { return results[row].machine.host; });
+  add_figure_columns(results, table);
+  text += "\n" + to_text(table);
+  if (std::ranges::any_of(results,
+                          [](const Result& result) { return result.settings.batch_rule == BatchRule::kLowered; })) {
+    text += "  * lowered from the model's usual batch to suit the device\n";
+  }
+  text += findings(results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (const std::string details = details_of(results[i]); !details.empty())
+      text += fmt::format("\n  case {}:{}", i + 1, details);
+  }
+  return text;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradmark {
+
+struct Table {
+  std::vector<std::string> headers;
+  std::vector<std::vector<std::string>> rows;
+};
+
+// In columns, with those of numbers aligned to the right. Columns that are empty in every row are left out.
+std::string to_text(const Table& table);
+
+// Without control characters, so that a label or a file's name cannot drive the terminal.
+std::string printable(std::string_view text);
+
+}  // namespace gradmark

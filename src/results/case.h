@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "graph/settings.h"
+
+namespace gradmark {
+
+// Where the batch size comes from. `usual` is the model's own, and becomes `lowered` if the device calls for less.
+enum class BatchRule : uint8_t { kGiven, kUsual, kLowered, kMax };
+constexpr auto names_of(BatchRule /*tag*/) { return std::array{"given", "usual", "lowered", "max"}; }
+
+enum class Cache : uint8_t { kCold, kWarm, kAsFound };
+constexpr auto names_of(Cache /*tag*/) { return std::array{"cold", "warm", "as-found"}; }
+
+enum class Sync : uint8_t { kAllReduce, kNone };
+constexpr auto names_of(Sync /*tag*/) { return std::array{"all-reduce", "none"}; }
+
+enum class Transport : uint8_t { kGloo, kNccl, kMpi };
+constexpr auto names_of(Transport /*tag*/) { return std::array{"gloo", "nccl", "mpi"}; }
+
+// One point of a sweep. As it is planned, "auto" and empty members are still open; the worker settles them, and in a
+// result what is still empty does not apply. docs/options.md explains each.
+struct Case {
+  Mode mode = Mode::kTrain;
+  std::optional<std::string> model;
+  std::optional<std::string> engine = "auto";
+  std::string device = "auto";
+  std::optional<Precision> precision;
+  // For each rank.
+  std::optional<int> batch;
+  BatchRule batch_rule = BatchRule::kUsual;
+  std::optional<int> ranks;
+  std::optional<int> threads;
+  std::string data = "synthetic";
+  std::optional<std::string> label;
+  std::optional<int> image_size;
+  std::optional<std::string> isa;
+  std::optional<std::string> weights;
+  uint64_t seed = 0;
+  // Which of the repeats this is, from 1.
+  int repeat = 1;
+
+  std::optional<OptimizerKind> optimizer;
+  std::optional<double> learning_rate;
+  std::optional<double> weight_decay;
+
+  std::optional<std::string> split;
+  std::optional<int> label_offset;
+  std::optional<Cache> cache;
+  std::optional<int> read_threads;
+  std::optional<int> decode_threads;
+  bool direct_io = false;
+  bool skip_damaged = false;
+  bool no_decode = false;
+  // Images a second for each rank, in place of compute.
+  std::optional<double> emulate;
+  // The warm local copy that other cases are set beside.
+  bool baseline = false;
+
+  std::optional<Sync> sync;
+  std::optional<Transport> collectives;
+  std::optional<Precision> gradient_precision;
+  std::optional<int> project;
+  // Bytes a second.
+  std::optional<double> project_bandwidth;
+
+  // At most one of these three is set.
+  std::optional<int64_t> steps;
+  std::optional<double> duration;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> warmup;
+  std::optional<double> timeout;
+  std::optional<std::string> before_case;
+
+  bool operator==(const Case&) const = default;
+
+  bool reads_data() const { return data != "synthetic"; }
+  bool computes() const { return (mode == Mode::kTrain || mode == Mode::kInfer) && !emulate; }
+  // Whether the ranks take every step together.
+  bool in_lockstep() const { return ranks > 1 && mode == Mode::kTrain && sync != Sync::kNone; }
+  bool uses_collectives() const { return in_lockstep() || (ranks > 1 && mode == Mode::kProbe); }
+};
+
+// Option name to value, as they were asked for.
+using Requested = std::map<std::string, std::string>;
+
+struct PlannedCase {
+  Case settings;
+  Requested requested;
+};
+
+}  // namespace gradmark

@@ -1,0 +1,68 @@
+#include "results/json.h"
+
+#include "base/json_fields.h"
+
+namespace gradmark {
+
+GRADMARK_JSON(Case, mode, model, engine, device, precision, batch, batch_rule, ranks, threads, data, label, image_size,
+              isa, weights, seed, repeat, optimizer, learning_rate, weight_decay, split, label_offset, cache,
+              read_threads, decode_threads, direct_io, skip_damaged, no_decode, emulate, baseline, sync, collectives,
+              gradient_precision, project, project_bandwidth, steps, duration, epochs, warmup, timeout, before_case)
+GRADMARK_JSON(Step, at, seconds, input_wait, loss, samples, count)
+GRADMARK_JSON(Throughput, value, low, high, unit)
+GRADMARK_JSON(Latencies, p50, p90, p95, p99)
+GRADMARK_JSON(Window, steps, stopped_by, warmup_steps, warmup_seconds, first_step_seconds)
+GRADMARK_JSON(ModelFacts, parameters, flops_per_sample, unit)
+GRADMARK_JSON(Accuracy, top1, top5)
+GRADMARK_JSON(Memory, peak_bytes, estimated_bytes)
+GRADMARK_JSON(TimeShare, compute, input, communication)
+GRADMARK_JSON(Bottleneck, kind, why, remedy)
+GRADMARK_JSON(ReadInterval, at, mb_per_second, p50_ms, p99_ms)
+GRADMARK_JSON(Storage, cache, cold_proof, cached_before, bytes_from_device, bytes_read, distinct_bytes_read,
+              read_mb_per_second, read_latency_ms, file_system, mount_options, network, reads)
+GRADMARK_JSON(InputFacts, path, format, files, skipped_damaged, readers_reading, readers_parsing, decoders_busy,
+              decoders_starved)
+GRADMARK_JSON(Stage, name, threads, images_per_second, mb_per_second)
+GRADMARK_JSON(Emulation, accelerator_utilization, passes)
+GRADMARK_JSON(BucketTiming, bytes, lead_seconds)
+GRADMARK_JSON(AllReduceTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
+GRADMARK_JSON(Communication, transport, bytes_per_step, exposed_seconds, bus_bytes_per_second, latency_seconds, buckets,
+              straggler, sweep)
+GRADMARK_JSON(ProjectedPoint, ranks, value, low, high)
+GRADMARK_JSON(Projection, assumptions, points)
+GRADMARK_JSON(RankFacts, rank, host, device, steps, samples, seconds, samples_per_second, input_wait,
+              communication_wait, peak_bytes, weights_fingerprint)
+GRADMARK_JSON(Telemetry, cpu_percent, other_cpu_percent, steal_percent, gpu_percent, watts)
+GRADMARK_JSON(Cost, per_hour, basis, per_million_samples)
+GRADMARK_JSON(Machine, host, architecture, cpu, instruction_set, cores, affinity, memory_bytes, kernel, os, container,
+              virtual_machine, cpu_quota, memory_limit_bytes, huge_pages)
+
+#define RESULT_HEAD schema, status, reasons, warnings, notes, origin, started
+#define RESULT_BODY                                                                                                    \
+  model, samples, seconds, throughput, flops_per_second, window, latency_ms, accuracy, memory, time_share, bottleneck, \
+      input, storage, stages, emulation, communication, projection, ranks, telemetry, cost, machine, software, steps
+
+void to_json(Json& json, const Result& result) {
+  const Result& object = result;
+  GRADMARK_WRITE_FIELDS(RESULT_HEAD)
+  json["case"] = result.settings;
+  Json& requested = json["requested"] = Json::object();
+  for (const auto& [name, text] : result.requested) {
+    // A number where that loses nothing of what was typed.
+    const auto number = parse_number<int64_t>(text);
+    requested[name] = number && std::to_string(*number) == text ? Json(*number) : Json(text);
+  }
+  GRADMARK_WRITE_FIELDS(RESULT_BODY)
+}
+
+void from_json(const Json& json, Result& result) {
+  Result& object = result;
+  GRADMARK_READ_FIELDS(RESULT_HEAD, RESULT_BODY)
+  json.at("case").get_to(result.settings);
+  const Json requested = json.value("requested", Json::object());
+  for (const auto& [name, value] : requested.items()) {
+    result.requested[name] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+}
+
+}  // namespace gradmark

@@ -1,0 +1,39 @@
+#include "results/result.h"
+
+#include <fmt/chrono.h>
+
+#include <chrono>
+
+#include "base/error.h"
+#include "base/version.h"
+
+namespace gradmark {
+
+Result blank_result(const PlannedCase& planned) {
+  Result result;
+  result.settings = planned.settings;
+  result.requested = planned.requested;
+  result.started =
+      fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()));
+  if (planned.settings.sync == Sync::kNone && planned.settings.ranks > 1) result.origin = Origin::kUnsynchronized;
+  if (planned.settings.emulate) result.origin = Origin::kEmulated;
+  result.machine = describe_machine();
+  result.software["gradmark"] = version();
+  return result;
+}
+
+std::string reason_from(const std::exception& error) {
+  const std::string cause = error.what();
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  // LibTorch's messages go on with a stack trace.
+  if (ours == nullptr) return cause.substr(0, cause.find('\n'));
+  return ours->remedy().empty() ? cause : cause + "; " + ours->remedy();
+}
+
+Status status_from(const std::exception& error) {
+  if (dynamic_cast<const Unsupported*>(&error) != nullptr) return Status::kUnsupported;
+  if (dynamic_cast<const DoesNotFit*>(&error) != nullptr) return Status::kDoesNotFit;
+  return dynamic_cast<const InvalidRun*>(&error) != nullptr ? Status::kInvalid : Status::kFailed;
+}
+
+}  // namespace gradmark

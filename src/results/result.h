@@ -1,0 +1,259 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "machine/inventory.h"
+#include "results/case.h"
+
+// The members are the keys of a result file; docs/results.md explains each. What is not known is empty, never 0.
+namespace gradmark {
+
+constexpr int kSchema = 1;
+
+enum class Status : uint8_t { kValid, kInvalid, kDoesNotFit, kUnsupported, kFailed, kTimeout, kInterrupted };
+constexpr auto names_of(Status /*tag*/) {
+  return std::array{"valid", "invalid", "does_not_fit", "unsupported", "failed", "timeout", "interrupted"};
+}
+
+enum class Origin : uint8_t { kMeasured, kEmulated, kUnsynchronized, kImported, kPublished };
+constexpr auto names_of(Origin /*tag*/) {
+  return std::array{"measured", "emulated", "unsynchronized", "imported", "published"};
+}
+
+// A timed step or, in a long run, a bucket of them. Its `seconds` include its waits, so steps add up to the window.
+struct Step {
+  // Its start, in seconds from the start of the warm-up.
+  double at = 0;
+  double seconds = 0;
+  double input_wait = 0;
+  // For a bucket, the mean.
+  std::optional<double> loss;
+  int64_t samples = 0;
+  int64_t count = 1;
+};
+
+struct Throughput {
+  double value = 0;
+  std::optional<double> low;
+  std::optional<double> high;
+  std::string unit;
+};
+
+struct Latencies {
+  std::optional<double> p50, p90, p95, p99;
+};
+
+enum class StopReason : uint8_t { kSteps, kDuration, kEpochs, kSteady, kTimeLimit, kFault };
+constexpr auto names_of(StopReason /*tag*/) {
+  return std::array{"steps", "duration", "epochs", "steady", "time_limit", "fault"};
+}
+
+struct Window {
+  std::optional<int64_t> steps;
+  std::optional<StopReason> stopped_by;
+  std::optional<int64_t> warmup_steps;
+  std::optional<double> warmup_seconds;
+  // From the worker's start to the end of its first step.
+  std::optional<double> first_step_seconds;
+};
+
+struct ModelFacts {
+  std::optional<int64_t> parameters;
+  std::optional<double> flops_per_sample;
+  std::string unit = "images/s";
+};
+
+struct Accuracy {
+  std::optional<double> top1, top5;
+};
+
+struct Memory {
+  // The largest of any rank's.
+  std::optional<int64_t> peak_bytes;
+  std::optional<int64_t> estimated_bytes;
+};
+
+struct TimeShare {
+  std::optional<double> compute, input, communication;
+};
+
+enum class BottleneckKind : uint8_t { kCompute, kDecode, kStorage, kNetwork, kHost };
+constexpr auto names_of(BottleneckKind /*tag*/) {
+  return std::array{"compute", "decode", "storage", "network", "host"};
+}
+
+struct Bottleneck {
+  std::optional<BottleneckKind> kind;
+  std::optional<std::string> why;
+  std::optional<std::string> remedy;
+};
+
+enum class ColdProof : uint8_t { kDevice, kClient, kNone };
+constexpr auto names_of(ColdProof /*tag*/) { return std::array{"device", "client", "none"}; }
+
+struct ReadInterval {
+  double at = 0;
+  double mb_per_second = 0;
+  std::optional<double> p50_ms, p99_ms;
+};
+
+struct Storage {
+  std::optional<Cache> cache;
+  std::optional<ColdProof> cold_proof;
+  std::optional<double> cached_before;
+  std::optional<int64_t> bytes_from_device;
+  std::optional<int64_t> bytes_read;
+  // What bytes_from_device must reach in a cold run: bytes_read, less what ranks read in common.
+  std::optional<int64_t> distinct_bytes_read;
+  std::optional<double> read_mb_per_second;
+  Latencies read_latency_ms;
+  std::optional<std::string> file_system;
+  std::optional<std::string> mount_options;
+  bool network = false;
+  std::vector<ReadInterval> reads;
+};
+
+struct InputFacts {
+  std::optional<std::string> path;
+  std::optional<std::string> format;
+  std::optional<int64_t> files;
+  std::optional<int64_t> skipped_damaged;
+  // Shares of the window, as means over the threads.
+  std::optional<double> readers_reading, readers_parsing, decoders_busy, decoders_starved;
+};
+
+// One stage of the input pipeline alone.
+struct Stage {
+  std::string name;
+  int threads = 0;
+  std::optional<double> images_per_second;
+  double mb_per_second = 0;
+};
+
+struct Emulation {
+  std::optional<double> accelerator_utilization;
+  std::optional<bool> passes;
+};
+
+// Gradients that start their all-reduce together.
+struct BucketTiming {
+  double bytes = 0;
+  // How long before the end of the backward pass they are ready.
+  double lead_seconds = 0;
+};
+
+struct AllReduceTiming {
+  int64_t bytes = 0;
+  double seconds = 0;
+  double bytes_per_second = 0;
+  double bus_bytes_per_second = 0;
+};
+
+struct Communication {
+  std::optional<std::string> transport;
+  // What each rank contributes to the all-reduce.
+  std::optional<int64_t> bytes_per_step;
+  // Over the window: what even the slowest rank of each step had to wait.
+  std::optional<double> exposed_seconds;
+  // These two are measured after the window, with no compute beside them.
+  std::optional<double> bus_bytes_per_second;
+  std::optional<double> latency_seconds;
+  std::vector<BucketTiming> buckets;
+  std::optional<int> straggler;
+  // From `gradmark probe`.
+  std::vector<AllReduceTiming> sweep;
+};
+
+struct ProjectedPoint {
+  int ranks = 0;
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+struct Projection {
+  std::vector<std::string> assumptions;
+  std::vector<ProjectedPoint> points;
+};
+
+struct RankFacts {
+  int rank = 0;
+  std::string host;
+  std::string device;
+  int64_t steps = 0;
+  int64_t samples = 0;
+  double seconds = 0;
+  double samples_per_second = 0;
+  // Seconds over the window.
+  double input_wait = 0;
+  double communication_wait = 0;
+  std::optional<int64_t> peak_bytes;
+  // A projection of the final weights, scaled by their norm. Data-parallel ranks must agree on it.
+  std::optional<double> weights_fingerprint;
+};
+
+struct Telemetry {
+  // Of the cores that the case may use: ours, other processes', and what the hypervisor took.
+  std::optional<double> cpu_percent, other_cpu_percent, steal_percent;
+  std::optional<double> gpu_percent, watts;
+};
+
+struct Cost {
+  std::optional<double> per_hour;
+  std::optional<std::string> basis;
+  std::optional<double> per_million_samples;
+};
+
+struct Result {
+  int schema = kSchema;
+  Status status = Status::kFailed;
+  // Why it is not valid. Each is a cause, then "; " and the way out if there is one.
+  std::vector<std::string> reasons;
+  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
+  Origin origin = Origin::kMeasured;
+  // UTC, as ISO 8601.
+  std::string started;
+  // "case" in the file.
+  Case settings;
+  Requested requested;
+  ModelFacts model;
+
+  std::optional<int64_t> samples;
+  std::optional<double> seconds;
+  std::optional<Throughput> throughput;
+  std::optional<double> flops_per_second;
+  Window window;
+  Latencies latency_ms;
+  Accuracy accuracy;
+  Memory memory;
+  TimeShare time_share;
+  Bottleneck bottleneck;
+  InputFacts input;
+  Storage storage;
+  std::vector<Stage> stages;
+  Emulation emulation;
+  Communication communication;
+  std::optional<Projection> projection;
+  std::vector<RankFacts> ranks;
+  Telemetry telemetry;
+  Cost cost;
+  Machine machine;
+  std::map<std::string, std::string> software;
+  std::vector<Step> steps;
+};
+
+// A result for a case that has not run yet, on this machine and now.
+Result blank_result(const PlannedCase& planned);
+
+// "cause; way out"
+std::string reason_from(const std::exception& error);
+// By the kind of error.
+Status status_from(const std::exception& error);
+
+}  // namespace gradmark

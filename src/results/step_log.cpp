@@ -1,0 +1,47 @@
+#include "results/step_log.h"
+
+namespace gradmark {
+namespace {
+
+constexpr size_t kMostEntries = 10'000;
+
+void absorb(Step& into, const Step& step) {
+  if (into.count == 0) {
+    into = step;
+    return;
+  }
+  into.count += step.count;
+  if (into.loss && step.loss) {
+    *into.loss += (*step.loss - *into.loss) * static_cast<double>(step.count) / static_cast<double>(into.count);
+  }
+  into.seconds += step.seconds;
+  into.input_wait += step.input_wait;
+  into.samples += step.samples;
+}
+
+}  // namespace
+
+void StepLog::add(const Step& step) {
+  absorb(total_, step);
+  seconds_.add(step.seconds);
+  if (!steps_.empty() && steps_.back().count < bucket_size_) return absorb(steps_.back(), step);
+  if (steps_.size() == kMostEntries) {
+    for (size_t i = 0; i < kMostEntries / 2; ++i) {
+      Step pair = steps_[2 * i];
+      absorb(pair, steps_[2 * i + 1]);
+      steps_[i] = pair;
+    }
+    steps_.resize(kMostEntries / 2);
+    bucket_size_ *= 2;
+  }
+  steps_.push_back(step);
+}
+
+Latencies StepLog::latencies() const { return latencies_of(seconds_); }
+
+Latencies latencies_of(const Percentiles& percentiles) {
+  return {percentiles.milliseconds_at(0.5), percentiles.milliseconds_at(0.9), percentiles.milliseconds_at(0.95),
+          percentiles.milliseconds_at(0.99)};
+}
+
+}  // namespace gradmark

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "results/result.h"
+
+namespace gradmark {
+
+// A folder of result files, one for each case.
+class ResultStore {
+ public:
+  // By default a new folder under gradmark-results/. Throws InputError now if it cannot be written to.
+  explicit ResultStore(const std::optional<fs::path>& folder);
+
+  const fs::path& folder() const { return folder_; }
+  // Atomically, and never over another result, even one of another process.
+  fs::path save(const Result& result);
+
+ private:
+  fs::path folder_;
+  int saved_ = 0;
+};
+
+// A result as one line, which load_results() finds again in a log.
+std::string log_line(const Result& result);
+
+struct LoadedResults {
+  std::vector<Result> results;
+  // What could not be read, and why.
+  std::vector<std::string> problems;
+};
+
+// From result files, folders of them, the output of --json, and logs. The same result given twice counts once.
+// Throws InputError if a path does not exist.
+LoadedResults load_results(const std::vector<fs::path>& paths);
+
+}  // namespace gradmark

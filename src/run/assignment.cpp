@@ -1,0 +1,12 @@
+#include "run/assignment.h"
+
+#include "base/json_fields.h"
+#include "results/json.h"
+
+namespace gradmark {
+
+GRADMARK_JSON(Among, index, count)
+GRADMARK_JSON(Placement, rank, node, host, gpus, cores, host_shares, address, interface)
+GRADMARK_JSON(Assignment, task, settings, placement, text)
+
+}  // namespace gradmark

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "results/case.h"
+
+namespace gradmark {
+
+// Number `index` of `count` ranks that have something in common.
+struct Among {
+  int index = 0;
+  int count = 1;
+};
+
+// Where one rank stands in its job.
+struct Placement {
+  int rank = 0;
+  int node = 0;
+  // This case's ranks on the same host, and those of them that see the same GPUs.
+  Among host;
+  Among gpus;
+  // The ranks that have the same cores, and the same host, in the sweep's largest case. Dividing by these counts gives
+  // a rank the same cores in every case of a sweep, so that its speed-ups mean something.
+  Among cores;
+  int host_shares = 1;
+  // Where it listens for other ranks.
+  std::string address = "127.0.0.1";
+  std::optional<std::string> interface;
+};
+
+enum class Task : uint8_t {
+  kRank,
+  // Take part in MPI's start and end, for a case that does not use this node.
+  kSitOut,
+  // These two answer with "finished" and a "value": rank 0's `text` through MPI, and the number of GPUs.
+  kShareText,
+  kCountGpus
+};
+constexpr auto names_of(Task /*tag*/) { return std::array{"rank", "sit-out", "share-text", "count-gpus"}; }
+
+// The first message that a worker gets. docs/architecture.md lists the others.
+struct Assignment {
+  Task task = Task::kRank;
+  Case settings;
+  Placement placement;
+  std::string text;
+};
+
+void to_json(Json& json, const Assignment& object);
+void from_json(const Json& json, Assignment& object);
+
+// The key that is set once a case's workers have called MPI_Init.
+constexpr const char* kMpiStarted = "mpi-started";
+
+}  // namespace gradmark

@@ -1,0 +1,98 @@
+#include "run/crew.h"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "machine/device_spec.h"
+
+namespace gradmark {
+namespace {
+
+std::string worker_path() {
+  const fs::path path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "libexec" / "gradmark-worker";
+  if (::access(path.c_str(), X_OK) != 0) {
+    throw Error(fmt::format("cannot run {}: {}", path.string(), errno_text(errno)),
+                "keep bin/ and libexec/ side by side");
+  }
+  return path.string();
+}
+
+// The libraries read these as they load, so they must be set before the worker starts.
+std::map<std::string, std::string> environment_for(const Case& settings) {
+  std::map<std::string, std::string> variables;
+  // Huge pages for LibTorch's tensors, as a careful user would ask for.
+  variables["THP_MEM_ALLOC_ENABLE"] = environment_variable("THP_MEM_ALLOC_ENABLE").value_or("1");
+  // These would make fp32 mean something less, or leave us with fewer threads than the result says.
+  variables["ONEDNN_DEFAULT_FPMATH_MODE"] = "STRICT";
+  variables["TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] = "0";
+  variables["OMP_DYNAMIC"] = "false";
+  variables["OMP_THREAD_LIMIT"] = "8192";
+  if (settings.isa == "avx2") {
+    variables.insert(
+        {{"ONEDNN_MAX_CPU_ISA", "AVX2"}, {"ATEN_CPU_CAPABILITY", "avx2"}, {"MKL_ENABLE_INSTRUCTIONS", "AVX2"}});
+  } else if (settings.isa == "avx512") {
+    variables.insert({{"ONEDNN_MAX_CPU_ISA", "AVX512_CORE_BF16"}, {"MKL_ENABLE_INSTRUCTIONS", "AVX512_E3"}});
+  }
+  if (const DeviceSpec device = parse_device(settings.device); !device.uuid.empty())
+    variables["CUDA_VISIBLE_DEVICES"] = device.uuid;
+  return variables;
+}
+
+}  // namespace
+
+void Crew::start(const Assignment& assignment) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Error("cannot make a channel to a worker: " + errno_text(errno), "raise `ulimit -n`, or lower --ranks");
+  }
+  Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  auto process = std::make_unique<Process>(std::vector{worker_path()},
+                                           Process::Options{theirs.get(), environment_for(assignment.settings)});
+  const int rank = assignment.placement.rank;
+  workers_[rank] = {switchboard_->attach(std::move(ours)), std::move(process)};
+  send(rank, {{"type", "assignment"}, {"assignment", assignment}});
+}
+
+void Crew::send(int rank, const Json& message) {
+  if (workers_.contains(rank)) switchboard_->send(workers_[rank].link, message);
+}
+
+void Crew::stop() {
+  for (const auto& [rank, worker] : workers_) worker.process->kill();
+  for (const auto& [rank, worker] : workers_) switchboard_->close(worker.link);
+  workers_.clear();
+}
+
+std::optional<WorkerMessage> Crew::take(const Switchboard::Event& event) {
+  for (const auto& [rank, worker] : workers_) {
+    if (worker.link != event.link) continue;
+    if (event.message) return WorkerMessage{rank, *event.message};
+    std::string outcome = worker.process->wait(1) ? worker.process->outcome() : event.why;
+    if (worker.process->was_killed()) outcome += "; if nobody killed it, it ran out of memory, so lower --batch";
+    return WorkerMessage{rank, {{"type", "exited"}, {"outcome", outcome}}};
+  }
+  return std::nullopt;
+}
+
+Json ask_worker(const Assignment& assignment, double timeout_seconds) {
+  Switchboard switchboard(timeout_seconds);
+  Crew crew(switchboard);
+  crew.start(assignment);
+  for (const double deadline = now() + timeout_seconds; now() < deadline;) {
+    throw_if_interrupted();
+    const auto event = switchboard.wait(0.1);
+    const auto message = event ? crew.take(*event) : std::nullopt;
+    if (!message) continue;
+    if (message->body.contains("value")) return message->body["value"];
+    throw Error(fmt::format("the worker for '{}' {}", assignment.task, message->body.value("outcome", "failed")));
+  }
+  throw Error(fmt::format("the worker for '{}' did not finish in {:.0f} s", assignment.task, timeout_seconds),
+              "check that every node of the job has started");
+}
+
+}  // namespace gradmark

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "run/rendezvous.h"
+
+namespace gradmark {
+
+// All that a node other than node 0 does: it joins, runs the workers that it is told to, and passes their messages on.
+// Returns the job's exit code. Throws Error if node 0 cannot be reached or is lost.
+int follow(const JobSetup& setup, const std::function<void(const std::string&)>& say);
+
+}  // namespace gradmark

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "run/crew.h"
+#include "run/rendezvous.h"
+
+namespace gradmark {
+
+// The job cannot go on without that node.
+class NodeLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// Node 0's hold on the workers of the whole job, its own and those of the other nodes. A run on one machine is a job of
+// one node.
+class Leader {
+ public:
+  explicit Leader(JobSetup setup) : setup_(std::move(setup)), switchboard_(setup_.peer_timeout), crew_(switchboard_) {}
+
+  // Waits for the other nodes. Throws as gather_nodes() does.
+  void gather() { gather_nodes(switchboard_, setup_, roster_); }
+
+  const Launch& launch() const { return setup_.launch; }
+  const std::vector<NodeFacts>& nodes() const { return roster_.nodes; }
+
+  void start(const Assignment& assignment);
+  void send(int rank, const Json& message);
+  // Throws NodeLost.
+  std::optional<WorkerMessage> wait(double seconds);
+  // Kills all workers. Their last messages are dropped.
+  void stop_workers();
+
+  // For the other nodes' logs.
+  void say(const std::string& text);
+  // Has every node exit with this code, and waits briefly for that, so that node 0 is the last to go.
+  void end(int exit_code, const std::string& reason);
+
+ private:
+  JobSetup setup_;
+  Switchboard switchboard_;
+  Crew crew_;
+  Roster roster_;
+  std::map<int, int> node_of_rank_;
+  // Counts the calls of stop_workers(). Messages from other nodes carry it, which shows the stale ones.
+  int round_ = 0;
+};
+
+}  // namespace gradmark

@@ -1,0 +1,223 @@
+#include "run/rendezvous.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/json_fields.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "base/version.h"
+#include "cluster/addresses.h"
+#include "run/crew.h"
+
+namespace gradmark {
+
+GRADMARK_JSON(NodeFacts, host, affinity, visible_gpus, slots, address, interface)
+
+namespace {
+
+// A greeting must be small, so long texts are compared by digest and only their start is shown.
+constexpr size_t kShownText = 1200;
+constexpr int kMostSlots = 4096;
+
+uint64_t digest(const std::string& text) {
+  uint64_t value = 0;
+  for (const char c : text) value = Random{value, static_cast<uint8_t>(c)}.next();
+  return value;
+}
+
+struct Directions {
+  std::vector<Endpoint> endpoints;
+  // Under mpirun the addresses tried may be another job's as well; this tells them apart.
+  std::string token;
+};
+
+// "token port address address ..."
+Directions through_mpi(const JobSetup& setup, const std::string& text) {
+  const Json shared = ask_worker({.task = Task::kShareText, .text = text}, setup.join_timeout);
+  const std::vector<std::string> words = split_words(shared.get<std::string>());
+  Directions directions{.token = words.at(0)};
+  for (size_t i = 2; i < words.size(); ++i)
+    directions.endpoints.push_back({words[i], parse_number<int>(words[1]).value_or(0)});
+  return directions;
+}
+
+std::string open_door(Switchboard& switchboard, const JobSetup& setup) {
+  if (const auto& endpoint = setup.launch.rendezvous) {
+    switchboard.listen({endpoint->is_loopback() ? endpoint->host : "", endpoint->port});
+    return "";
+  }
+  const int port = switchboard.listen({});
+  return through_mpi(setup, fmt::format("{} {} {}", std::random_device()(), port,
+                                        join(own_addresses(setup.self.interface), " ")))
+      .token;
+}
+
+struct Greeting {
+  std::string token;
+  int node = 0;
+  int nodes = 0;
+  bool is_onlooker = false;
+  std::string release;
+  std::string plan;
+  uint64_t plan_digest = 0;
+  std::optional<std::string> problem;
+  NodeFacts facts;
+};
+
+GRADMARK_JSON(Greeting, token, node, nodes, is_onlooker, release, plan, plan_digest, problem, facts)
+
+std::optional<Greeting> greeting_in(const Switchboard::Event& event) {
+  try {
+    if (!event.message || event.message->at("type") != "hello") return std::nullopt;
+    Greeting greeting = event.message->at("greeting");
+    if (greeting.release.empty() || greeting.facts.slots < 1 || greeting.facts.slots > kMostSlots) return std::nullopt;
+    return greeting;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> disagreement(const JobSetup& setup, const Greeting& greeting, const Roster& roster) {
+  if (greeting.problem) return "cannot take part: " + *greeting.problem;
+  if (greeting.release != version())
+    return fmt::format("runs gradmark {}, and node 0 runs {}", greeting.release, version());
+  if (greeting.nodes != setup.launch.nodes || greeting.node < 1 || greeting.node >= greeting.nodes) {
+    return fmt::format("is in a job of {} nodes, and node 0 in one of {}", greeting.nodes, setup.launch.nodes);
+  }
+  if (greeting.plan_digest != digest(setup.plan)) {
+    return fmt::format("was asked for `{}`, and node 0 for `{}`", greeting.plan, setup.plan.substr(0, kShownText));
+  }
+  if (roster.links[greeting.node] >= 0) return "has the same number as the node on " + roster.nodes[greeting.node].host;
+  return std::nullopt;
+}
+
+void welcome(Switchboard& switchboard, Switchboard::Link link) {
+  switchboard.trust(link);
+  switchboard.send(link, {{"type", "welcome"}});
+}
+
+std::vector<std::string> absentees(const JobSetup& setup, const Roster& roster) {
+  std::vector<std::string> names;
+  for (size_t node = 1; node < roster.links.size(); ++node) {
+    const std::vector<std::string>& hosts = setup.launch.hosts;
+    if (roster.links[node] < 0)
+      names.push_back(fmt::format("rank {} ({})", node, node < hosts.size() ? hosts[node] : "host unknown"));
+  }
+  return names;
+}
+
+// Ranks listen on the address through which their node reached node 0. Loopback will do only if all are on it.
+void settle_addresses(const Switchboard& switchboard, Roster& roster) {
+  for (size_t node = 1; node < roster.links.size(); ++node) {
+    const Endpoint ours{switchboard.local_address(roster.links[node])};
+    if (!ours.is_loopback()) roster.nodes[0].address = ours.host;
+  }
+  for (NodeFacts& node : roster.nodes) {
+    if (Endpoint{node.address}.is_loopback()) node.address = roster.nodes[0].address;
+  }
+}
+
+// The link, if node 0 is there and lets us in.
+std::optional<Switchboard::Link> knock(Switchboard& switchboard, const Endpoint& endpoint, Greeting greeting,
+                                       std::string& problem) {
+  const auto link = switchboard.connect(endpoint, problem);
+  if (!link) return std::nullopt;
+  greeting.facts.address = switchboard.local_address(*link);
+  switchboard.send(*link, {{"type", "hello"}, {"greeting", greeting}});
+  for (const double deadline = now() + 10; now() < deadline && interrupt_signal() == 0;) {
+    const auto answer = switchboard.wait(0.1);
+    if (!answer) continue;
+    if (answer->message && answer->message->at("type") == "welcome") return link;
+    break;
+  }
+  problem = "something else answers on that port";
+  switchboard.close(*link);
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool admit_onlooker(Switchboard& switchboard, const Switchboard::Event& event, Roster& roster) {
+  const auto greeting = greeting_in(event);
+  if (!greeting || !greeting->is_onlooker) return false;
+  welcome(switchboard, event.link);
+  roster.onlookers.push_back(event.link);
+  return true;
+}
+
+void gather_nodes(Switchboard& switchboard, const JobSetup& setup, Roster& roster) {
+  roster.nodes.assign(setup.launch.nodes, setup.self);
+  roster.links.assign(setup.launch.nodes, -1);
+  if (setup.launch.nodes == 1 && setup.launch.onlookers == 0) return;
+  const std::string token = open_door(switchboard, setup);
+  std::optional<std::string> refusal;
+  double deadline = now() + setup.join_timeout;
+  while (!absentees(setup, roster).empty() && now() < deadline) {
+    throw_if_interrupted();
+    const auto event = switchboard.wait(0.1);
+    if (!event || admit_onlooker(switchboard, *event, roster)) continue;
+    // A pod that is restarted before the job has begun may join again.
+    if (!event->message) std::ranges::replace(roster.links, event->link, -1);
+    const auto greeting = greeting_in(*event);
+    if (!greeting || greeting->token != token) {
+      if (std::ranges::count(roster.links, event->link) == 0) switchboard.close(event->link);
+      continue;
+    }
+    welcome(switchboard, event->link);
+    if (const auto why = disagreement(setup, *greeting, roster); why && !refusal) {
+      refusal = fmt::format("rank {} on {} {}", greeting->node, greeting->facts.host, *why);
+      // Long enough for the rest to arrive and be told.
+      deadline = std::min(deadline, now() + 5);
+    }
+    if (greeting->node < 1 || greeting->node >= setup.launch.nodes || roster.links[greeting->node] >= 0) {
+      roster.onlookers.push_back(event->link);
+      continue;
+    }
+    roster.links[greeting->node] = event->link;
+    roster.nodes[greeting->node] = greeting->facts;
+  }
+  if (refusal)
+    throw InputError(*refusal, "start the same gradmark with the same options, and the same data, on every node");
+  if (std::vector<std::string> absent = absentees(setup, roster); !absent.empty()) {
+    if (absent.size() > 8) absent = {absent[0], absent[1], fmt::format("and {} more", absent.size() - 2)};
+    throw Error(fmt::format("{} did not join within {}", join(absent, ", "), format_seconds(setup.join_timeout)),
+                "check that it was scheduled and can reach this host; --join-timeout waits longer");
+  }
+  if (setup.launch.launcher != "TFJob") switchboard.stop_listening();
+  settle_addresses(switchboard, roster);
+}
+
+Switchboard::Link join_job(Switchboard& switchboard, const JobSetup& setup) {
+  const Launch& launch = setup.launch;
+  const Directions directions = launch.rendezvous ? Directions{{*launch.rendezvous}} : through_mpi(setup, "");
+  Greeting greeting{directions.token,
+                    launch.node,
+                    launch.nodes,
+                    launch.is_onlooker,
+                    std::string(version()),
+                    setup.plan.substr(0, kShownText),
+                    digest(setup.plan),
+                    setup.problem,
+                    setup.self};
+  if (greeting.problem) greeting.problem = greeting.problem->substr(0, kShownText);
+
+  std::string problem;
+  // A pod's name has no DNS entry until it runs, so every kind of failure is worth another try.
+  for (const double deadline = now() + setup.join_timeout; now() < deadline; switchboard.wait(0.25)) {
+    for (const Endpoint& endpoint : directions.endpoints) {
+      throw_if_interrupted();
+      if (const auto link = knock(switchboard, endpoint, greeting, problem)) return *link;
+    }
+  }
+  throw Error(fmt::format("rank 0 at {} did not answer within {}: {}", directions.endpoints.at(0).text(),
+                          format_seconds(setup.join_timeout), problem),
+              "check that it has started and that nothing blocks the port; --join-timeout waits longer");
+}
+
+}  // namespace gradmark

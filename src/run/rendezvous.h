@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/launchers.h"
+#include "cluster/switchboard.h"
+#include "run/placement.h"
+
+// How the nodes of a job find each other and make sure that they mean the same.
+namespace gradmark {
+
+struct JobSetup {
+  Launch launch;
+  NodeFacts self;
+  // The cases, as text. All nodes must have the same.
+  std::string plan;
+  // Why this node cannot take part. It joins all the same, so that the others need not wait for it.
+  std::optional<std::string> problem;
+  // How long to wait for the others to start, and how long one may then stay silent.
+  double join_timeout = 900;
+  double peer_timeout = 30;
+};
+
+struct Roster {
+  // By node. Node 0 has no link.
+  std::vector<NodeFacts> nodes;
+  std::vector<Switchboard::Link> links;
+  std::vector<Switchboard::Link> onlookers;
+};
+
+// On node 0: waits until all have joined. Throws Error, or InputError if they disagree; `roster` holds those who came.
+void gather_nodes(Switchboard& switchboard, const JobSetup& setup, Roster& roster);
+
+// Lets in an onlooker that comes after the others. Returns whether the event was that.
+bool admit_onlooker(Switchboard& switchboard, const Switchboard::Event& event, Roster& roster);
+
+// On the others: tries until node 0 answers. Throws Error.
+Switchboard::Link join_job(Switchboard& switchboard, const JobSetup& setup);
+
+}  // namespace gradmark

@@ -1,0 +1,66 @@
+#include "run/sweep.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+#include "machine/device_spec.h"
+
+namespace gradmark {
+namespace {
+
+int default_ranks(const Leader& leader, const Case& settings) {
+  if (leader.nodes().size() > 1 || leader.launch().ranks_per_node) return total_slots(leader.nodes());
+  const DeviceSpec device = parse_device(settings.device);
+  return device.kind == DeviceSpec::Kind::kCuda ? std::max(1, static_cast<int>(device.indices.size())) : 1;
+}
+
+// What concerns only several ranks is dropped for one, and filled in for more.
+void settle_exchange(Case& settings) {
+  if (settings.ranks > 1 && settings.mode == Mode::kTrain) {
+    settings.sync = settings.sync.value_or(Sync::kAllReduce);
+  } else {
+    settings.sync.reset();
+  }
+  if (!settings.uses_collectives()) {
+    settings.collectives.reset();
+    settings.gradient_precision.reset();
+  }
+}
+
+}  // namespace
+
+int SweepOutcome::exit_code() const {
+  if (interrupt_signal() != 0) return 128 + interrupt_signal();
+  const auto count = [&](Status status) { return std::ranges::count(results, status, &Result::status); };
+  const auto fine = count(Status::kValid) + count(Status::kDoesNotFit) + count(Status::kUnsupported);
+  return count(Status::kValid) > 0 && fine == std::ssize(results) && !cut_short ? 0 : 1;
+}
+
+SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObserver& observer) {
+  int most_ranks = 1;
+  std::vector<PlannedCase> distinct;
+  for (PlannedCase& planned : cases) {
+    Case& settings = planned.settings;
+    if (!settings.ranks) settings.ranks = default_ranks(leader, settings);
+    settle_exchange(settings);
+    most_ranks = std::max(most_ranks, settings.ranks.value_or(1));
+    if (std::ranges::count(distinct, settings, &PlannedCase::settings) == 0) distinct.push_back(std::move(planned));
+  }
+
+  SweepOutcome outcome;
+  for (size_t i = 0; i < distinct.size() && !outcome.cut_short && interrupt_signal() == 0; ++i) {
+    observer.on_start(distinct[i], i, distinct.size());
+    auto [result, ends_job] =
+        supervise(leader, distinct[i], most_ranks, [&](const Progress& now) { observer.on_progress(now); });
+    observer.on_result(result);
+    leader.say(fmt::format("case {} of {}: {}{}", i + 1, distinct.size(), result.status,
+                           result.reasons.empty() ? "; rank 0 has the figures" : ": " + result.reasons[0]));
+    outcome.results.push_back(std::move(result));
+    if (i + 1 < distinct.size()) outcome.cut_short = ends_job;
+  }
+  return outcome;
+}
+
+}  // namespace gradmark

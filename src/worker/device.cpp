@@ -1,0 +1,90 @@
+#include "worker/device.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "engines/torch/torch_engine.h"
+#include "machine/cgroup.h"
+#include "machine/device_spec.h"
+#include "machine/topology/core_shares.h"
+
+namespace gradmark {
+namespace {
+
+void take_cores(const DeviceSpec& spec, const Placement& placement, Result& result) {
+  if (spec.kind == DeviceSpec::Kind::kCpu && !spec.indices.empty()) {
+    bind_to(spec.indices);
+  } else if (auto warning = binding_warning()) {
+    result.warnings.push_back(std::move(*warning));
+  }
+  const Cores cores = allowed_cores();
+  if (placement.cores.count > 1) bind_to(share_of(cores, placement.cores.index, placement.cores.count));
+  result.machine.affinity = format_cores(allowed_cores());
+
+  std::optional<double> quota = Cgroup().cpu_quota();
+  if (quota) *quota /= placement.host_shares;
+  // The same for every rank, even where the cores do not divide evenly: in lockstep the slowest sets the pace.
+  const int usable = threads_for(cores.size() / placement.cores.count, quota);
+  Case& settings = result.settings;
+  if (placement.host.count > std::ssize(cores) && placement.cores.count > std::ssize(cores)) {
+    result.warnings.push_back(
+        fmt::format("{} ranks share {}, so they slow each other down; use fewer --ranks for a fair figure",
+                    placement.host.count, format_count(std::ssize(cores), "core")));
+  }
+  if (settings.threads > usable) {
+    result.warnings.push_back(fmt::format("{} threads share {}, so the figure will be low; lower --threads",
+                                          settings.threads.value_or(0), format_count(usable, "usable core")));
+  }
+  settings.threads = settings.threads.value_or(usable);
+}
+
+int pick_gpu(const DeviceSpec& spec, const Placement& placement) {
+  const int present = cuda_device_count();
+  if (present == 0) {
+    throw Unsupported(built_with_cuda() ? "CUDA finds no GPU here" : "this build of gradmark has no CUDA",
+                      built_with_cuda() ? "check that nvidia-smi lists one, or use --device cpu"
+                                        : "use --device cpu; docs/building.md shows how to build for GPUs");
+  }
+  std::vector<int> gpus = spec.indices;
+  if (gpus.empty()) {
+    gpus.resize(present);
+    std::iota(gpus.begin(), gpus.end(), 0);
+  }
+  if (gpus.back() >= present) {
+    throw Unsupported(fmt::format("there is no cuda:{}: CUDA finds {}", gpus.back(), format_count(present, "GPU")),
+                      "they are numbered from 0, among those in CUDA_VISIBLE_DEVICES");
+  }
+  if (placement.gpus.count > std::ssize(gpus)) {
+    throw Unsupported(
+        fmt::format("{} ranks need as many GPUs, and this host gives them {}", placement.gpus.count, gpus.size()),
+        "lower --ranks");
+  }
+  return gpus[placement.gpus.index];
+}
+
+}  // namespace
+
+RankDevice take_device(const Placement& placement, Result& result) {
+  Case& settings = result.settings;
+  const DeviceSpec spec = parse_device(settings.device);
+  take_cores(spec, placement, result);
+  const bool may_use_gpu = settings.computes() || settings.mode == Mode::kProbe;
+  if (may_use_gpu && has_nvidia_driver() && !built_with_cuda()) {
+    result.warnings.emplace_back(
+        "this machine has an NVIDIA GPU, but this build has no CUDA and measures the CPU; "
+        "docs/building.md shows how to build for GPUs");
+  }
+  const bool on_gpu = may_use_gpu && (spec.kind == DeviceSpec::Kind::kCuda ||
+                                      (spec.kind == DeviceSpec::Kind::kAuto && cuda_device_count() > 0));
+  if (!on_gpu) {
+    if (spec.kind != DeviceSpec::Kind::kCpu) settings.device = "cpu";
+    return {false, "cpu:" + result.machine.affinity};
+  }
+  if (spec.kind == DeviceSpec::Kind::kAuto) settings.device = "cuda";
+  return {true, fmt::format("cuda:{}", pick_gpu(spec, placement))};
+}
+
+}  // namespace gradmark

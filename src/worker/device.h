@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "results/result.h"
+#include "run/assignment.h"
+
+namespace gradmark {
+
+struct RankDevice {
+  bool on_gpu = false;
+  // "cuda:1", or "cpu:0-3".
+  std::string name;
+};
+
+// Binds the process to its share of the cores, picks its GPU, and settles the case's device and threads.
+// It must come before anything starts OpenMP's threads. Throws Unsupported.
+RankDevice take_device(const Placement& placement, Result& result);
+
+}  // namespace gradmark

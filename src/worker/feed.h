@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "data/pipeline.h"
+#include "machine/mounts.h"
+#include "results/result.h"
+#include "worker/uplink.h"
+
+namespace gradmark {
+
+// A case's input, synthetic or real, and all that is measured about it.
+class Feed {
+ public:
+  // Preloads the data for a warm run. Throws InvalidRun if a cold one cannot be had. It writes to `result` from now on.
+  Feed(std::optional<DataSet> data, const PipelineOptions& options, const Placement& placement, Uplink& uplink,
+       Result& result);
+
+  // A cold run and a run by epochs warm up on synthetic data, and start the clock with empty buffers.
+  bool starts_empty() const { return data_ && (cold() || options_.stream.epochs); }
+  bool has_labels() const { return data_ && data_->labelled; }
+
+  const Batch& warm_up_batch();
+  // The last step before the clock starts, in which a cold run evicts its files.
+  void prepare_window();
+  void open_window();
+  // Null when the epochs are over.
+  const Batch* next();
+  // For a rank whose data has ended before the others'. None of it counts.
+  const Batch& padding();
+  void close_window(double seconds);
+
+ private:
+  bool cold() const { return result_->settings.cache == Cache::kCold; }
+  void describe_storage(const DataSet& data);
+  void preload_if_it_fits(const DataSet& data);
+  void time_stages(const DataSet& data);
+  Pipeline& pipeline(const DataSet& data);
+  SyntheticBatch& synthetic();
+
+  std::optional<DataSet> data_;
+  PipelineOptions options_;
+  bool first_on_host_;
+  Uplink* uplink_;
+  Result* result_;
+  std::optional<Mount> mount_;
+  std::optional<SyntheticBatch> synthetic_;
+  std::optional<Pipeline> pipeline_;
+
+  // As they stood when the window opened.
+  std::optional<int64_t> fetched_before_;
+  Pipeline::DecoderTime decoders_before_;
+  double readers_before_ = 0;
+};
+
+}  // namespace gradmark

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "worker/metered_collectives.h"
+#include "worker/uplink.h"
+
+// Times all-reduces with nothing else going on. All ranks call these together.
+namespace gradmark {
+
+// After training: the link's latency, and its bus bandwidth at the size of the largest bucket.
+void measure_link(MeteredCollectives& peers, Uplink& uplink, Result& result);
+
+// For `gradmark probe`: sizes from 8 bytes to 128 MiB, as nccl-tests does.
+void sweep_link(MeteredCollectives& peers, Uplink& uplink, Result& result);
+
+}  // namespace gradmark

@@ -1,0 +1,64 @@
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/clock.h"
+#include "cluster/transports/transports.h"
+#include "engines/torch/torch_engine.h"
+#include "results/json.h"
+#include "worker/rank.h"
+
+namespace gradmark {
+namespace {
+
+void work_as_rank(const Assignment& assignment, Uplink& uplink) {
+  Result result = blank_result({assignment.settings});
+  try {
+    run_rank(assignment, uplink, result);
+  } catch (const std::exception& error) {
+    const bool out_of_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    result.status = out_of_memory ? Status::kDoesNotFit : status_from(error);
+    result.reasons = {out_of_memory ? "the system refused more memory; lower --batch" : reason_from(error)};
+    uplink.send(
+        {{"type", "failed"}, {"result", result}, {"blames_peer", dynamic_cast<const PeerError*>(&error) != nullptr}});
+  }
+}
+
+void work(Uplink& uplink) {
+  const Assignment assignment = uplink.assignment();
+  switch (assignment.task) {
+    case Task::kRank: return work_as_rank(assignment, uplink);
+    case Task::kShareText: return uplink.send({{"type", "finished"}, {"value", share_through_mpi(assignment.text)}});
+    case Task::kCountGpus: return uplink.send({{"type", "finished"}, {"value", cuda_device_count()}});
+    case Task::kSitOut:
+      uplink.get(kMpiStarted);
+      sit_out_mpi();
+      return uplink.send({{"type", "finished"}});
+  }
+}
+
+}  // namespace
+}  // namespace gradmark
+
+int main(int argc, char** /*argv*/) {
+  using namespace gradmark;
+  if (argc > 1 || ::isatty(STDIN_FILENO) != 0) {
+    write_all(STDERR_FILENO, "gradmark-worker is started by gradmark; run that instead\n");
+    return 2;
+  }
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // We are not in the terminal's foreground group, and must not be stopped for writing to it.
+  std::signal(SIGTTOU, SIG_IGN);
+  // If memory runs out, the kernel should take us and leave the supervisor and the user's other work.
+  write_all(Descriptor(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
+  Uplink uplink;
+  try {
+    work(uplink);
+  } catch (const std::exception& error) {
+    uplink.send({{"type", "exited"}, {"outcome", "failed: " + reason_from(error)}});
+  }
+  // Without destructors: threads may still be in a read or a collective.
+  ::_exit(0);
+}

@@ -1,0 +1,32 @@
+#include "worker/metered_collectives.h"
+
+#include <utility>
+
+#include "base/clock.h"
+
+namespace gradmark {
+
+void MeteredCollectives::start_sum(std::span<float> values) {
+  started_.push_back({static_cast<double>(values.size() * wire_bytes_), now()});
+  inner_->start_sum(values);
+}
+
+double MeteredCollectives::finish_sums() {
+  const double waited = inner_->finish_sums();
+  const double backward_end = now() - waited;
+  for (BucketTiming& bucket : started_) bucket.lead_seconds = backward_end - bucket.lead_seconds;
+  std::swap(buckets_, started_);
+  started_.clear();
+  wait_ += waited;
+  return waited;
+}
+
+void MeteredCollectives::sum_on_host(std::span<double> values) {
+  const double start = now();
+  inner_->sum_on_host(values);
+  wait_ += now() - start;
+}
+
+double MeteredCollectives::take_wait() { return std::exchange(wait_, 0); }
+
+}  // namespace gradmark

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "data/pipeline.h"
+#include "engines/engine.h"
+#include "results/result.h"
+#include "worker/uplink.h"
+
+namespace gradmark {
+
+// All that a rank needs to run a case. Nothing large has been allocated yet.
+struct Settled {
+  // Such as "cpu:0-3" or "cuda:1".
+  std::string rank_device;
+  // Null, with an empty graph, if the case computes nothing.
+  const Engine* engine = nullptr;
+  EngineSettings engine_settings;
+  Graph graph;
+  std::optional<DataSet> data;
+  PipelineOptions pipeline;
+};
+
+// Decides what the case in `result` leaves open, the same on every rank, and writes it back there. It binds the process
+// to its cores. Throws Unsupported or DoesNotFit.
+Settled settle(const Placement& placement, Uplink& uplink, Result& result);
+
+}  // namespace gradmark
