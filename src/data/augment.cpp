@@ -10,11 +10,12 @@ namespace gradmark {
 Region random_crop(Size image, Random& random) {
   const double area = static_cast<double>(image.width) * image.height;
   for (int attempt = 0; attempt < 10; ++attempt) {
-    const double target = area * random.uniform(0.08, 1);
-    const double ratio = std::exp(random.uniform(std::log(0.75), -std::log(0.75)));
-    const auto width = static_cast<int>(std::lround(std::sqrt(target * ratio)));
-    const auto height = static_cast<int>(std::lround(std::sqrt(target / ratio)));
-    if (width < 1 || height < 1 || width > image.width || height > image.height) continue;
+    const double ratio = random.uniform(3.0 / 4, 4.0 / 3);
+    const auto least = static_cast<int>(std::ceil(std::sqrt(0.08 * area / ratio)));
+    const int most = std::min(image.height, static_cast<int>(image.width / ratio));
+    if (least > most) continue;
+    const int height = least + random.below(most - least + 1);
+    const auto width = static_cast<int>(std::lround(height * ratio));
     return {random.below(image.width - width + 1), random.below(image.height - height + 1), width, height};
   }
   // A long, thin image: the largest central crop of an allowed shape.

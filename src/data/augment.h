@@ -9,7 +9,8 @@
 
 namespace gradmark {
 
-// Inception's crop: 8% to 100% of the area, at an aspect ratio from 3/4 to 4/3.
+// Inception's crop: 8% to 100% of the area, at an aspect ratio from 3/4 to 4/3. The ratio and then the height are drawn
+// evenly, as TensorFlow's sample_distorted_bounding_box draws them.
 Region random_crop(Size image, Random& random);
 
 // The central square of 87.5% of the shorter side: "resize to 256, crop 224".

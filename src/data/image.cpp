@@ -52,10 +52,12 @@ Size Decoder::open(const Record& record) {
   } else if (is_png(record.bytes)) {
     size_ = Png(record.bytes).size();
   } else if (record.bytes.starts_with("\xff\xd8")) {
-    // A fresh handle each time: one that has failed, or has read only a header, keeps state that spoils the next image.
-    jpeg_.reset(tj3Init(TJINIT_DECOMPRESS));
+    // A handle that did not see its last image through keeps state that would spoil this one. Otherwise it is kept,
+    // since a new one asks the CPU for its features, which is slow in a VM.
+    if (!std::exchange(jpeg_is_clean_, false)) jpeg_.reset(tj3Init(TJINIT_DECOMPRESS));
     if (!jpeg_) throw std::bad_alloc();
     tj3Set(jpeg_.get(), TJPARAM_SCANLIMIT, kMostScans);
+    tj3SetCroppingRegion(jpeg_.get(), TJUNCROPPED);
     check_jpeg(tj3DecompressHeader(jpeg_.get(), as_bytes(record.bytes).data(), record.bytes.size()));
     size_ = {tj3Get(jpeg_.get(), TJPARAM_JPEGWIDTH), tj3Get(jpeg_.get(), TJPARAM_JPEGHEIGHT)};
   } else {
@@ -93,8 +95,10 @@ Region Decoder::decode_jpeg(const Region& wanted) {
   const int colours = tj3Get(jpeg_.get(), TJPARAM_COLORSPACE);
   const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
   uint8_t* out = room_for({region.width, region.height});
-  check_jpeg(tj3Decompress8(jpeg_.get(), as_bytes(record_->bytes).data(), record_->bytes.size(), out, 0,
-                            inks ? TJPF_CMYK : TJPF_RGBX));
+  const std::span bytes = as_bytes(record_->bytes);
+  const int code = tj3Decompress8(jpeg_.get(), bytes.data(), bytes.size(), out, 0, inks ? TJPF_CMYK : TJPF_RGBX);
+  check_jpeg(code);
+  jpeg_is_clean_ = code == 0;
   // Inks are stored inverted, as Adobe does it: 255 is none.
   for (int64_t i = 0; inks && i < 4L * region.width * region.height; i += 4) {
     for (int colour = 0; colour < 3; ++colour) out[i + colour] = (out[i + colour] * out[i + 3] + 127) / 255;

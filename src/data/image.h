@@ -45,6 +45,7 @@ class Decoder {
   uint8_t* room_for(Size size);
 
   std::unique_ptr<void, void (*)(void*)> jpeg_;
+  bool jpeg_is_clean_ = false;
   const Record* record_ = nullptr;
   Size size_;
   std::vector<uint8_t> pixels_;

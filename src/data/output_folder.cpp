@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -120,6 +121,10 @@ WriteSummary write_data_set(const fs::path& folder, const OutputPlan& plan, int 
   for (const PlannedFile& file : plan.files) summary.images += file.count;
   if (missing.empty()) return summary;
 
+  // Otherwise malloc hands each image's buffers back to the kernel, and faulting them in again takes a third of the
+  // time.
+  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 32 << 20);
   int64_t total = 0;
   int64_t done = 0;
   for (const PlannedFile* file : missing) total += file->count;

@@ -33,12 +33,12 @@ void add_noise(int16_t* row, int count, int amplitude, Random& random) {
 }
 
 // Doubles the size again and again, adding weaker noise each time. That gives the 1/f spectrum of natural scenes.
-// `amplitudes` are in grey levels, from the 4x4 level to the last. Returns `rows` rows of kCanvas values.
-Field clouds(const std::array<int, 8>& amplitudes, int rows, Random& random) {
+// `amplitudes` are in grey levels, one for each size from 4x4 on. Only the part that `rows` of the canvas need is made.
+Field clouds(const std::vector<int>& amplitudes, int rows, Random& random) {
   Field coarse(size_t{4} * 4);
   add_noise(coarse.data(), 16, amplitudes[0], random);
   std::array<int16_t, kCanvas / 2 + 1> between{};
-  for (int level = 1, side = 8; level < 8; ++level, side *= 2) {
+  for (int level = 1, side = 8; level < std::ssize(amplitudes); ++level, side *= 2) {
     const int half = side / 2;
     const int coarse_rows = static_cast<int>(coarse.size()) / half;
     const int fine_rows = std::min(side, rows * side / kCanvas + 2);
@@ -53,14 +53,14 @@ Field clouds(const std::array<int, 8>& amplitudes, int rows, Random& random) {
         row[2 * x] = between[x];
         row[2 * x + 1] = static_cast<int16_t>((between[x] + between[x + 1]) >> 1);
       }
-      if (amplitudes[level] > 0) add_noise(row, side, amplitudes[level], random);
+      add_noise(row, side, amplitudes[level], random);
     }
     coarse = std::move(fine);
   }
   return coarse;
 }
 
-// Adds striped ellipses to the luma and the two chroma fields.
+// Adds striped ellipses to the luma field and to the two chroma fields, which have half its width and height.
 void add_objects(std::array<Field, 3>& fields, Size size, int label, Random& random) {
   // Successive classes are a golden angle apart in hue, so that any few of them are far apart.
   const double hue = 2 * std::numbers::pi * std::numbers::phi * label;
@@ -85,12 +85,11 @@ void add_objects(std::array<Field, 3>& fields, Size size, int label, Random& ran
       const int begin = std::max(0, static_cast<int>(centre_x - reach));
       const int end = std::min(size.width, static_cast<int>(centre_x + reach));
       const int16_t* pattern = &stripes[(slant * y % period + period) % period];
-      const size_t start = static_cast<size_t>(y) * kCanvas;
-      int16_t* luma = &fields[0][start];
+      int16_t* luma = &fields[0][static_cast<size_t>(y) * kCanvas];
       for (int x = begin; x < end; ++x) luma[x] = static_cast<int16_t>(luma[x] + shade + pattern[x]);
-      for (int plane = 0; plane < 2; ++plane) {
-        int16_t* chroma = &fields[plane + 1][start];
-        for (int x = begin; x < end; ++x) chroma[x] = static_cast<int16_t>((chroma[x] >> 1) + tint[plane]);
+      for (int plane = 0; plane < 2 && y % 2 == 0; ++plane) {
+        int16_t* chroma = &fields[plane + 1][static_cast<size_t>(y) * kCanvas / 4];
+        for (int x = begin / 2; x < end / 2; ++x) chroma[x] = static_cast<int16_t>((chroma[x] >> 1) + tint[plane]);
       }
     }
   }
@@ -107,9 +106,9 @@ std::string encode(const std::array<Field, 3>& fields, Size size) {
   const std::unique_ptr<void, void (*)(void*)> encoder(tj3Init(TJINIT_COMPRESS), tj3Destroy);
   if (!encoder) throw std::bad_alloc();
   tj3Set(encoder.get(), TJPARAM_QUALITY, kQuality);
-  tj3Set(encoder.get(), TJPARAM_SUBSAMP, TJSAMP_444);
+  tj3Set(encoder.get(), TJPARAM_SUBSAMP, TJSAMP_420);
   const std::array<const uint8_t*, 3> sources{planes[0].data(), planes[1].data(), planes[2].data()};
-  const std::array strides{kCanvas, kCanvas, kCanvas};
+  const std::array strides{kCanvas, kCanvas / 2, kCanvas / 2};
   unsigned char* bytes = nullptr;
   size_t count = 0;
   const int code =
@@ -128,10 +127,10 @@ Photo make_photo(uint64_t key, int label) {
   Size size{500, kShorterSides[random.below(kShorterSides.size())]};
   if (random.below(4) == 0) std::swap(size.width, size.height);
 
-  const int grain = 1 + random.below(8);
+  const int grain = 2 + random.below(14);
   std::array fields{clouds({50, 36, 26, 20, 15, 12, 10, grain}, size.height, random),
-                    clouds({14, 10, 7, 5, 3, 3, 2, 0}, size.height, random),
-                    clouds({14, 10, 7, 5, 3, 3, 2, 0}, size.height, random)};
+                    clouds({14, 10, 7, 5, 4, 3, 3}, size.height, random),
+                    clouds({14, 10, 7, 5, 4, 3, 3}, size.height, random)};
   add_objects(fields, size, label, random);
   return {encode(fields, size), size};
 }

@@ -40,8 +40,11 @@ Network::Network(const Graph& graph, const EngineSettings& settings, const Weigh
   for (int id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     if (const auto* normalize = std::get_if<op::Normalize>(&node.operation)) {
-      const Shape shape{node.shape[1], 1, 1};
-      statistics_[id] = {upload(normalize->mean, shape, device), upload(normalize->deviation, shape, device)};
+      const auto along_row = [&](const std::vector<float>& values) {
+        return upload(values, {node.shape[1]}, device).repeat(node.shape[3]);
+      };
+      const at::Tensor scale = along_row(normalize->deviation).reciprocal();
+      statistics_[id] = {scale, along_row(normalize->mean).mul(scale).neg()};
     }
     // A served model needs no fp32 master weights.
     if (!training_ && (node.is<op::Conv>() || node.is<op::Linear>())) {
@@ -81,8 +84,15 @@ at::Tensor Network::evaluate(int id, const std::vector<at::Tensor>& values) {
       Overloaded{
           [&](const op::Input&) { return values[id]; },
           [&](const op::Normalize&) {
-            const auto& [mean, deviation] = statistics_.at(id);
-            return in(0).permute({0, 3, 1, 2}).to(at::kFloat).sub_(mean).div_(deviation).to(type_);
+            const auto& [scale, shift] = statistics_.at(id);
+            return in(0)
+                .flatten(2)
+                .to(at::kFloat)
+                .mul_(scale)
+                .add_(shift)
+                .to(type_)
+                .view(in(0).sizes())
+                .permute({0, 3, 1, 2});
           },
           [&](const op::Learned&) { return cast(0); },
           [&](const op::Conv& conv) {

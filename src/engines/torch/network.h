@@ -34,7 +34,8 @@ class Network {
   at::ScalarType type_;
   std::vector<std::vector<int>> consumers_;
   std::vector<at::Tensor> parameters_;
-  // For each op::Normalize node, its mean and deviation on the device.
+  // For each op::Normalize node, its scale and shift on the device, repeated along a row of pixels: broadcasting over
+  // just three channels would keep ATen from vectorising.
   std::map<int, std::pair<at::Tensor, at::Tensor>> statistics_;
 };
 
