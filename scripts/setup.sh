@@ -4,7 +4,8 @@
 
 : "${root:?}"
 cache=${GRADMARK_CACHE:-${XDG_CACHE_HOME:-${HOME:-$root/build}/.cache}/gradmark}
-build=$root/build
+# shellcheck source=scripts/backend.sh
+source "$root/scripts/backend.sh"
 
 say() { printf 'gradmark: %s\n' "$*" >&2; }
 
@@ -44,6 +45,8 @@ create_with_python() {
 
 create_environment() {
   local spec=$1 prefix=$2 requirements=$3
+  # So that the CUDA variant can be built where there is no driver, as in an image.
+  if [[ $backend == cuda ]]; then export CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9}; fi
   if command -v micromamba >/dev/null; then
     micromamba create --yes --prefix "$prefix" --file "$spec" || return
   elif command -v mamba >/dev/null; then
@@ -91,27 +94,36 @@ build_jobs() {
   echo $((cores < 1 ? 1 : cores > 16 ? 16 : cores))
 }
 
+# For the calling subshell. The user's own compiler flags and search paths would mix other libraries into the build.
+use_toolchain() {
+  unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH
+  export PATH=$1/bin:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+}
+
 # Configures if need be, and builds the two executables and any further targets given.
 build_targets() (
-  local prefix targets=(gradmark gradmark-worker "$@")
+  local prefix targets=(gradmark gradmark-worker "$@") options=()
   [[ $(uname -sm) == "Linux x86_64" ]] ||
     die "the set-up supports x86-64 Linux only, and this is $(uname -sm)" "docs/building.md shows a plain CMake build"
-  prefix=$(environment "$root") || exit
+  prefix=$(environment "$packages") || exit
   { mkdir -p "$build" && [[ -w $build ]]; } 2>/dev/null ||
     die "cannot write to $build" "copy the checkout to a folder of yours"
   lock "$build/lock"
-  # The user's own compiler flags and search paths would mix other libraries into the build.
-  unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH
-  export PATH=$prefix/bin:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  use_toolchain "$prefix"
+  if [[ $backend == cuda ]]; then
+    # LibTorch's CMake files insist on a CUDA compiler and an architecture, though we compile no CUDA code.
+    options=(-DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
+      -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux" -DTORCH_CUDA_ARCH_LIST=8.0)
+  fi
   rm -f "$build/log"
   touch "$build/started"
   if [[ ! -e $build/configured || $(<"$build/configured") != "$root $prefix" ]]; then
-    say "building (once: about 4 minutes on two cores)"
+    say "building for ${backend^^} (once: about 5 minutes on two cores); GRADMARK_BACKEND=cpu or cuda chooses"
     rm -rf "$build/CMakeCache.txt" "$build/CMakeFiles"
     logged "$build/log" cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
       -DCMAKE_CXX_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
       -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_BUILD_RPATH="$prefix/lib" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
-      -DGRADMARK_TESTS=ON || die "could not configure the build; the whole log is $build/log"
+      -DGRADMARK_TESTS=ON "${options[@]}" || die "could not configure the build; the whole log is $build/log"
     ln -sfn "$prefix" "$build/env"
     printf '%s\n' "$root $prefix" >"$build/configured"
   fi
