@@ -1,0 +1,23 @@
+import pytest
+from support import machine
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GRADMARK_CACHE", str(tmp_path.parent / "cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = machine.ROOT.parent / "shared" / "data"
+    machine.need(folder.is_dir(), f"{folder} is not there")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shards(tmp_path_factory):
+    """200 generated images in four shards. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("shards")
+    machine.gradmark("data", "generate", folder, "--images", 200, "--shard-size", "5.5MB", "--classes", 10)
+    return folder

@@ -1,0 +1,157 @@
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "base/random.h"
+#include "engines/registry.h"
+#include "graph/builder.h"
+
+// The tuned engine against the torch engine, on random small graphs of odd shapes.
+namespace gradmark {
+namespace {
+
+int pick(int least, int most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+
+class RandomGraph {
+ public:
+  RandomGraph() {
+    const Shape shape{pick(2, 5), pick(1, 35), pick(3, 11), pick(3, 11)};
+    if (pick(0, 1) == 0) {
+      values_.push_back(next().learned(shape));
+    } else {
+      const Value bytes = next().input(DataType::kUint8, {shape[0], shape[2], shape[3], shape[1]});
+      const Value x = next().normalize(bytes, {std::vector<float>(shape[1], 120), std::vector<float>(shape[1], 60)});
+      values_.push_back(convolve(x, pick(1, 35), /*keeps_size=*/false));
+    }
+    for (int layers = pick(1, 8); layers > 0; --layers) values_.push_back(add_layer(values_.back()));
+    if (pick(0, 1) == 0) {
+      next().minimize_dot(values_.back());
+      return;
+    }
+    Value x = next().global_average_pool(values_.back());
+    if (pick(0, 1) == 0) x = next().relu(next().linear(x, pick(8, 40)));
+    next().classify(next().linear(x, pick(2, 20)));
+  }
+
+  Graph graph;
+
+ private:
+  Builder next() { return Builder(graph).scope(std::to_string(graph.nodes.size())); }
+
+  Value convolve(const Value& x, int channels, bool keeps_size) {
+    op::Conv conv{.channels = channels,
+                  .kernel = 1 + 2 * pick(0, 2),
+                  .stride = keeps_size ? 1 : pick(1, 2),
+                  .bias = pick(0, 3) == 0};
+    if (!keeps_size && std::min(x.shape[2], x.shape[3]) >= conv.kernel) conv.padding = pick(0, conv.padding);
+    if (pick(0, 4) == 0) conv.groups = std::gcd(channels, x.channels());
+    return next().conv(x, conv);
+  }
+
+  Value add_layer(const Value& x) {
+    // Statistics of very few values magnify rounding beyond any tolerance.
+    const bool can_normalize = element_count(x.shape) / x.channels() >= 8;
+    const auto normalized = [&](const Value& y) { return can_normalize && pick(0, 3) > 0 ? next().batch_norm(y) : y; };
+    switch (pick(0, 5)) {
+      case 0: return convolve(x, pick(1, 35), /*keeps_size=*/false);
+      case 1: return normalized(x);
+      case 2: return next().relu(x);
+      case 3: return next().max_pool(x, {.kernel = 3, .stride = pick(1, 2), .padding = 1});
+      case 4: return next().relu(normalized(convolve(x, pick(1, 35), /*keeps_size=*/true)));
+      default: break;
+    }
+    std::vector<Value> alike;
+    std::ranges::copy_if(values_, std::back_inserter(alike),
+                         [&](const Value& other) { return other.shape == x.shape; });
+    const Value other = alike[pick(0, static_cast<int>(alike.size()) - 1)];
+    const Value y = pick(0, 3) == 0 ? x : normalized(convolve(x, x.channels(), /*keeps_size=*/true));
+    const Value sum = pick(0, 1) == 0 ? next().add(y, other) : next().add(other, y);
+    return pick(0, 1) == 0 ? next().relu(sum) : sum;
+  }
+
+  std::vector<Value> values_;
+};
+
+std::vector<std::vector<std::byte>> random_inputs(const Graph& graph) {
+  Random random{1};
+  std::vector<std::vector<std::byte>> inputs;
+  for (const int id : graph.inputs) {
+    std::vector<std::byte>& bytes = inputs.emplace_back();
+    const auto append = [&](auto value) {
+      std::ranges::copy(std::as_bytes(std::span(&value, 1)), std::back_inserter(bytes));
+    };
+    const DataType type = std::get<op::Input>(graph.nodes[id].operation).type;
+    for (int64_t i = 0; i < element_count(graph.nodes[id].shape); ++i) {
+      if (type == DataType::kUint8) append(static_cast<uint8_t>(random.next()));
+      if (type == DataType::kInt64) append(random.below(graph.nodes[graph.output].shape[1]));
+      if (type == DataType::kFloat) append(static_cast<float>(random.uniform(-1, 1)));
+    }
+  }
+  return inputs;
+}
+
+// After a step: the output, all the gradients, and all the parameters and running statistics.
+std::array<std::vector<float>, 3> run(const char* engine, const Graph& graph, const EngineSettings& settings) {
+  // Away from the fresh values, at which a batch norm's bias and running statistics would do nothing.
+  const Weights weights = [](Parameter parameter) {
+    parameter.spread = parameter.spread == 0 ? 0.3F : parameter.spread;
+    return random_weights(0)(parameter);
+  };
+  const auto workload = engine_named(engine).load(graph, settings, weights);
+  const auto inputs = random_inputs(graph);
+  // A second step shows what the first left behind in the arena.
+  for (int step = 0; step < 2; ++step) workload->step({inputs.begin(), inputs.end()});
+  std::array<std::vector<float>, 3> seen{std::vector(workload->output().begin(), workload->output().end())};
+  for (int index = 0; settings.mode == Mode::kTrain && index < std::ssize(graph.parameters); ++index) {
+    if (graph.parameters[index].trainable) std::ranges::copy(workload->gradient(index), std::back_inserter(seen[1]));
+    std::ranges::copy(workload->parameter(index), std::back_inserter(seen[2]));
+  }
+  return seen;
+}
+
+double relative_error(const std::vector<float>& got, const std::vector<float>& expected) {
+  double error = 0;
+  double size = 1e-12;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(got.at(i) - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+TEST(Engines, AgreeOnRandomGraphsInFp32) {
+  EXPECT_TRUE(rc::check([] {
+    const Graph graph = RandomGraph().graph;
+    const EngineSettings settings{.mode = pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain,
+                                  .threads = pick(1, 3),
+                                  .optimizer = {.learning_rate = 0}};
+    const auto tuned = run("tuned", graph, settings);
+    const auto torch = run("torch", graph, settings);
+    for (size_t part = 0; part < tuned.size(); ++part) RC_ASSERT(relative_error(tuned[part], torch[part]) < 1e-3);
+  }));
+}
+
+// In bf16 a few ReLUs and maxima fall the other way, so the yardstick is how far torch's own bf16 is from fp32.
+TEST(Engines, AgreeOnRandomGraphsInBf16) {
+  if (engine_named("tuned").obstacle({}, {.precision = Precision::kBf16}))
+    GTEST_SKIP() << "no bf16 in this instruction set";
+  EXPECT_TRUE(rc::check([] {
+    const Graph graph = RandomGraph().graph;
+    EngineSettings settings{.mode = pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain,
+                            .threads = pick(1, 3),
+                            .optimizer = {.learning_rate = 0}};
+    const auto exact = run("torch", graph, settings);
+    settings.precision = Precision::kBf16;
+    const auto tuned = run("tuned", graph, settings);
+    const auto torch = run("torch", graph, settings);
+    for (size_t part = 0; part < tuned.size(); ++part) {
+      RC_ASSERT(relative_error(tuned[part], exact[part]) <
+                (part == 1 ? 0.15 : 0.02) + 3 * relative_error(torch[part], exact[part]));
+    }
+  }));
+}
+
+}  // namespace
+}  // namespace gradmark

@@ -1,0 +1,20 @@
+# Linters and test oracles. They have an environment of their own because torchvision holds LibTorch back.
+name: gradmark-check
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch=2.13=cpu*
+  - torchvision=*=cpu*
+  - timm=1
+  - pillow
+  - safetensors
+  - pytest
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
+  - ruff=0.16
+  - shellcheck=0.11
+  - zstd
+  - pip

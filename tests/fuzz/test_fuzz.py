@@ -1,0 +1,59 @@
+"""A short, seeded run of libFuzzer over our parsers, under AddressSanitizer and UBSan."""
+
+import gzip
+import io
+import json
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from support.machine import BUILD, gradmark
+
+
+def seeds():
+    """For each parser of parsers.cpp, in its order, some good inputs."""
+    Path("set/0").mkdir(parents=True)
+    Image.linear_gradient("L").resize((16, 16)).convert("RGB").save("set/0/a.jpg")
+    gradmark("data", "convert", "set", "shards")
+    shard = Path("shards/train-00000-of-00001").read_bytes()
+    Image.new("P", (5, 3)).save(png := io.BytesIO(), "PNG")
+    header = json.dumps({"a": {"dtype": "F16", "shape": [2], "data_offsets": [0, 4]}}).encode()
+    return [
+        [shard * 2, gzip.compress(shard)],
+        [shard[12:-4]],
+        [Path("set/0/a.jpg").read_bytes(), png.getvalue()],
+        [struct.pack(">II8xIIII8x", 0x801, 2, 0x803, 2, 2, 2)],
+        [bytes(3073)],
+        [struct.pack("<Q", len(header)) + header + bytes(4)],
+        [b"n01440764\nn01443537\n", "a,n01440764\nb 3".encode("utf-16")],
+        [b"gpu[008-010,15],r[0-1]n[1-2]"],
+        [
+            json.dumps(
+                {
+                    "cluster": {"chief": ["c:1"], "worker": ["w:1"], "ps": ["p:1"]},
+                    "task": {"type": "worker", "index": 0},
+                }
+            ).encode()
+        ],
+        [b"GMK1\x0b\0\0\0\xa1\x64type\x64beat"],
+    ]
+
+
+@pytest.mark.parametrize("runs", [40_000, pytest.param(600_000, marks=pytest.mark.full)])
+def test_parsers_survive_fuzzing(runs):
+    Path("corpus").mkdir()
+    for parser, inputs in enumerate(seeds()):
+        for number, seed in enumerate(inputs):
+            Path(f"corpus/{parser}-{number}").write_bytes(bytes([parser]) + seed)
+    limits = ["-seed=1", f"-runs={runs}", "-max_len=4096", "-timeout=20", "-malloc_limit_mb=512"]
+    done = subprocess.run(
+        [BUILD / "fuzz/tests/gradmark-fuzz", "corpus", *limits],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    assert f"Done {runs} runs" in done.stderr

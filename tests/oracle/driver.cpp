@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+
+#include <iostream>
+#include <thread>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "cluster/transports/transports.h"
+#include "engines/registry.h"
+#include "models/catalog.h"
+
+// Runs the engines on the graphs, weights and batches that the Python tests write, and writes back what they computed.
+// Usage: gradmark-oracle-driver JOB_FOLDER...; tests/oracle/driver.py is the other half.
+namespace gradmark {
+namespace {
+
+constexpr int64_t kLargestFile = int64_t{1} << 31;
+
+Value add_layer(const Builder& b, const Json& layer, const std::vector<Value>& values) {
+  const std::string kind = layer.at("op");
+  if (kind == "learned") return b.learned(layer.at("shape"));
+  if (kind == "images")
+    return b.normalize(b.input(DataType::kUint8, layer.at("shape")), {{120, 120, 120}, {60, 60, 60}});
+  const Value& x = values.back();
+  if (kind == "conv")
+    return b.conv(
+        x, {layer.at("channels"), layer.at("kernel"), layer.at("stride"), layer.at("padding"), 1, layer.at("bias")});
+  if (kind == "batch_norm") return b.batch_norm(x);
+  if (kind == "relu") return b.relu(x);
+  if (kind == "add") return b.add(x, values.at(layer.at("to")));
+  if (kind == "max_pool") return b.max_pool(x, {layer.at("kernel"), layer.at("stride"), layer.at("padding")});
+  return kind == "linear" ? b.linear(x, layer.at("features")) : b.global_average_pool(x);
+}
+
+Graph build(const Json& job) {
+  if (job.contains("model"))
+    return find_model(job.at("model").get<std::string>()).build(job.at("batch"), job.at("image_size"));
+  Graph graph;
+  const Builder b(graph);
+  std::vector<Value> values;
+  for (const Json& layer : job.at("layers"))
+    values.push_back(add_layer(b.scope(std::to_string(values.size())), layer, values));
+  if (job.at("loss") == "dot") {
+    b.minimize_dot(values.back());
+  } else {
+    b.classify(values.back());
+  }
+  return graph;
+}
+
+std::unique_ptr<Collectives> connect(const Json& group, int rank, const fs::path& table) {
+  const auto file_of = [table](std::string key) {
+    std::ranges::replace(key, '/', '_');
+    return table / key;
+  };
+  const GroupSetup setup{
+      .rank = rank,
+      .ranks = group.at("ranks"),
+      .wire = group.at("wire"),
+      .address = "127.0.0.1",
+      .set = [=](const std::string& key, const std::string& value) { write_atomically(file_of(key), value); },
+      .get =
+          [=](const std::string& key) {
+            while (!fs::exists(file_of(key))) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+            return read_file(file_of(key), kLargestFile);
+          }};
+  return group.at("transport") == "mpi" ? mpi_collectives(setup) : gloo_collectives(setup);
+}
+
+std::string_view bytes_of(std::span<const float> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+void run(const fs::path& folder, int rank) {
+  const Json job = Json::parse(read_file(folder / "job.json", kLargestFile));
+  const Graph graph = build(job);
+  const auto peers = job.contains("group") ? connect(job.at("group"), rank, folder.parent_path()) : nullptr;
+  const EngineSettings settings{.mode = job.at("mode"),
+                                .precision = job.at("precision"),
+                                .threads = peers ? 1 : 2,
+                                .optimizer = {job.at("optimizer"), job.at("learning_rate"), job.at("weight_decay")},
+                                .peers = peers.get()};
+  const Engine& engine = engine_named(job.at("engine").get<std::string>());
+  const auto workload = engine.load(graph, settings, load_weights(job.at("weights").get<std::string>(), graph));
+
+  Json report{{"instruction_set", engine.instruction_set()}, {"losses", Json::array()}, {"arrays", Json::array()}};
+  AtomicFile arrays(folder / "arrays");
+  const auto save = [&](const char* kind, const std::string& name, const Shape& shape, std::span<const float> values) {
+    report["arrays"].push_back({kind, name, shape});
+    arrays.write(bytes_of(values));
+  };
+  for (int step = 0; step < job.at("steps"); ++step) {
+    std::vector<std::string> files(graph.inputs.size());
+    Inputs inputs;
+    for (size_t i = 0; i < files.size(); ++i) {
+      files[i] = read_file(folder / fmt::format("input-{}-{}", step, i), kLargestFile);
+      inputs.push_back(std::as_bytes(std::span(files[i])));
+    }
+    report["losses"].push_back(workload->step(inputs).loss);
+    save("outputs", std::to_string(step), graph.nodes[graph.output].shape, workload->output());
+  }
+  for (int index = 0; settings.mode == Mode::kTrain && index < std::ssize(graph.parameters); ++index) {
+    const Parameter& parameter = graph.parameters[index];
+    save("parameters", parameter.name, parameter.shape, workload->parameter(index));
+    if (parameter.trainable) save("gradients", parameter.name, parameter.shape, workload->gradient(index));
+  }
+  arrays.commit(/*flush=*/false);
+  write_atomically(folder / "report.json", to_text(report));
+}
+
+}  // namespace
+}  // namespace gradmark
+
+int main(int argc, char** argv) {
+  using namespace gradmark;
+  try {
+    // As one rank of a group, it runs only that rank's folder.
+    if (const auto rank = environment_variable("OMPI_COMM_WORLD_RANK")) {
+      run(argv[1 + std::stoi(*rank)], std::stoi(*rank));
+      return 0;
+    }
+    for (int i = 1; i < argc; ++i) run(argv[i], 0);
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
