@@ -1,0 +1,46 @@
+"""Both engines beside PyTorch eager, channels-last, on ResNet-50 at batch 16."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from harness import GRADMARK, ROOT, Row, Settings, alternate, output_of, peer_rate, rate
+
+# The torch engine runs the peer's own kernels, so its target is a tie; this much is left for the noise of the median.
+TIE = 0.95
+
+
+def against_eager(settings: Settings, mode: str, steps: int, target: float) -> Iterator[Row]:
+    has_bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text(encoding="utf-8")
+    for precision in ("fp32", "bf16") if has_bf16 else ("fp32",):
+        work = ("--batch", 16, "--precision", precision, "--warmup", 2, "--steps", steps)
+        contenders = {
+            engine: partial(rate, mode, "resnet50", "--engine", engine, *work) for engine in ("tuned", "torch")
+        }
+        figures = alternate({**contenders, "eager": partial(peer_rate, "torch_peer.py", mode, *work)}, settings.rounds)
+        for engine, least in (("tuned", target), ("torch", TIE)):
+            yield Row(
+                f"{mode} {precision}: `{engine}` / PyTorch eager", figures[engine], figures["eager"], "images/s", least
+            )
+
+
+def train(settings: Settings) -> Iterator[Row]:
+    return against_eager(settings, "train", steps=4, target=1.1)
+
+
+def infer(settings: Settings) -> Iterator[Row]:
+    return against_eager(settings, "infer", steps=8, target=1.3)
+
+
+def start(settings: Settings) -> Iterator[Row]:
+    def milliseconds(program: object) -> float:
+        began = time.perf_counter()
+        output_of([program, "--help"])
+        return 1000 * (time.perf_counter() - began)
+
+    programs = {"binary": partial(milliseconds, GRADMARK), "launcher": partial(milliseconds, ROOT / "gradmark")}
+    figures = alternate(programs, settings.rounds)
+    added = [launcher - binary for launcher, binary in zip(figures["launcher"], figures["binary"], strict=True)]
+    yield Row("`gradmark --help` / its limit", figures["binary"], [50] * settings.rounds, "ms", most=1)
+    yield Row("what `./gradmark` adds / its limit", added, [100] * settings.rounds, "ms", most=1)
