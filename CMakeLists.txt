@@ -9,6 +9,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Most of a file's compile and lint time goes on library headers, so each folder is compiled as one unit. Names in
+# unnamed namespaces must therefore differ within a folder.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each library as one unit")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -40,6 +44,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 # Each Highway target is another compilation, and these add nothing that our kernels use.
 add_compile_definitions("HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2)")
+
+# Highway compiles a file by including it again for each target.
+file(GLOB dispatched CONFIGURE_DEPENDS src/engines/tuned/kernels/*.cpp src/data/resize.cpp)
+set_source_files_properties(${dispatched} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # One library for each folder of src/. What it links is all that it may include; docs/architecture.md has the picture.
 function(gradmark_library name folder)

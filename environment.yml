@@ -13,6 +13,7 @@ dependencies:
   - libcrc32c=1
   - libprotobuf
   - libhwloc=2
+  - cuda-nvml-dev=12.9
   - openmpi=5
   - asio=1
   - cli11=2
