@@ -10,7 +10,9 @@ namespace gradmark::tuned {
 namespace {
 
 void add_chain(Compiler& c, Group group) {
-  if (group.head >= 0 && !c.training) return add_fused_convolution(c, group);
+  if (group.head >= 0 && !c.training) {
+    return suits_winograd(c, group.head) ? add_fused_winograd(c, group) : add_fused_convolution(c, group);
+  }
   if (group.head >= 0) {
     add_convolution(c, group.head);
     if (group.output == group.head) return;

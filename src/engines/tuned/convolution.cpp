@@ -76,8 +76,9 @@ class Passes {
   Shape padding_;
 };
 
-// The weights and bias that give the convolution and its batch norm in one.
-void load_folded(const Compiler& c, const Group& group, const Tensor& weight, const Tensor& bias) {
+}  // namespace
+
+ConvolutionWeights fold_convolution(const Compiler& c, const Group& group) {
   const Node& node = c.node(group.head);
   const auto channels = static_cast<size_t>(node.shape[1]);
   std::vector<float> weights = c.weights(c.graph.parameters[node.parameters[0]]);
@@ -91,11 +92,8 @@ void load_folded(const Compiler& c, const Group& group, const Tensor& weight, co
       biases[channel] = biases[channel] * folded.scale[channel] + folded.shift[channel];
     }
   }
-  c.plan.write(std::move(weights), weight);
-  c.plan.write(std::move(biases), bias);
+  return {std::move(weights), std::move(biases)};
 }
-
-}  // namespace
 
 void add_convolution(Compiler& c, int id) {
   Plan& plan = c.plan;
@@ -141,7 +139,11 @@ void add_fused_convolution(Compiler& c, const Group& group) {
   const Tensor bias = plan.persistent(plain_layout({c.node(group.head).shape[1]}));
   const Forward forward = Passes(c, group.head).forward(dnnl::prop_kind::forward_inference, bias.layout, after);
   const Tensor weight = plan.persistent(forward.weights_desc());
-  plan.on_allocation([&c, group, weight, bias] { load_folded(c, group, weight, bias); });
+  plan.on_allocation([&c, group, weight, bias] {
+    ConvolutionWeights folded = fold_convolution(c, group);
+    c.plan.write(std::move(folded.weights), weight);
+    c.plan.write(std::move(folded.biases), bias);
+  });
 
   // oneDNN adds to what the output already holds, so the output is the residual itself if nothing else will read that.
   Tensor y = plan.temporary(forward.dst_desc());

@@ -13,6 +13,9 @@ void add_learned(Compiler& c, int id);
 void add_convolution(Compiler& c, int id);
 // Inference: batch norm folded into the weights, and the add and the ReLU applied as the output is written.
 void add_fused_convolution(Compiler& c, const Group& group);
+// The same with fewer multiplications, for a convolution that suits it.
+bool suits_winograd(const Compiler& c, int id);
+void add_fused_winograd(Compiler& c, const Group& group);
 
 // These two take a chain from `group.input` on, ignoring its head.
 void add_batch_norm(Compiler& c, const Group& group);
@@ -28,6 +31,13 @@ struct Folded {
   std::vector<float> shift;
 };
 Folded fold_batch_norm(const Compiler& c, int id);
+
+// What gives a group's convolution and its batch norm in one, row-major.
+struct ConvolutionWeights {
+  std::vector<float> weights;
+  std::vector<float> biases;
+};
+ConvolutionWeights fold_convolution(const Compiler& c, const Group& group);
 
 struct PointwiseOptions {
   Tensor addend;

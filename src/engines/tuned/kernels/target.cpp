@@ -5,12 +5,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "engines/tuned/kernels/vector-inl.h"
+#include "engines/tuned/kernels/product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradmark::kernels::HWY_NAMESPACE {
 
-int lanes() { return static_cast<int>(hn::Lanes(Floats())); }
+int lanes() { return kLanes; }
+int panel_width() { return kPanel; }
 
 }  // namespace gradmark::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -19,8 +20,10 @@ HWY_AFTER_NAMESPACE();
 namespace gradmark::kernels {
 
 HWY_EXPORT(lanes);
+HWY_EXPORT(panel_width);
 
 int lanes() { return HWY_DYNAMIC_DISPATCH(lanes)(); }
+int panel_width() { return HWY_DYNAMIC_DISPATCH(panel_width)(); }
 
 void limit_vector_width(int bits) {
   // A better target has a lower bit, so these masks cover all that is better than AVX2, or AVX2 as well.

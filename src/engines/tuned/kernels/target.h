@@ -18,4 +18,11 @@ void limit_vector_width(int bits);
 // Floats in one vector of the chosen target, at most kLargestBlock. It divides every channel block.
 int lanes();
 
+// A matrix product works on this many rows of its left side, and on a panel of columns of its right, at a time.
+constexpr int kProductRows = 6;
+int panel_width();
+
+constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
+
 }  // namespace gradmark::kernels
