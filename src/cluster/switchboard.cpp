@@ -27,6 +27,13 @@ constexpr size_t kMostStrangers = 256;
 constexpr double kBeatSeconds = 0.5;
 constexpr double kConnectSeconds = 3;
 
+std::string address_text(const asio::ip::address& address) {
+  if (!address.is_v6() || !address.to_v6().is_v4_mapped()) return address.to_string();
+  return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
+}
+
+}  // namespace
+
 struct Connection {
   asio::posix::stream_descriptor stream;
   bool trusted = true;
@@ -38,13 +45,6 @@ struct Connection {
   bool has_spoken = false;
   double silence = 0;
 };
-
-std::string address_text(const asio::ip::address& address) {
-  if (!address.is_v6() || !address.to_v6().is_v4_mapped()) return address.to_string();
-  return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
-}
-
-}  // namespace
 
 class Switchboard::Loop {
  public:

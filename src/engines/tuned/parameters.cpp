@@ -24,6 +24,7 @@ Parameters::Entry Parameters::declare(int index, const Layout& layout) {
   if (graph_->parameters[index].trainable) {
     entry = {{{values_.id, bytes_}, layout}, {{gradients_.id, bytes_}, layout}};
     bytes_ += size;
+    plan_->arena().resize(values_, bytes_);
   } else {
     entry.value = {plan_->arena().persistent(size), layout};
   }
@@ -60,7 +61,6 @@ void Parameters::add_exchange(Collectives& peers, size_t begin, size_t end) {
 
 void Parameters::add_update(const Optimizer& optimizer, StepOutcome& outcome) {
   Arena& arena = plan_->arena();
-  arena.resize(values_, bytes_);
   arena.resize(gradients_, bytes_);
   std::array<Buffer, 2> slots;
   for (int slot = 0; slot < optimizer.slots(); ++slot) slots.at(slot) = arena.persistent(bytes_);
