@@ -70,7 +70,8 @@ void refuse_unknown_options(const Command& command, const Words& words) {
     if (known != names.end()) {
       const Option& option = command.options[known - names.begin()];
       if (option.value.empty() || name != words[i]) continue;
-      if (++i == words.size() || words[i].starts_with("--")) {
+      ++i;
+      if (i == words.size() || words[i].starts_with("--")) {
         throw InputError(fmt::format("{} needs a value", name),
                          fmt::format("{} {}: {}", name, option.value, option.help));
       }

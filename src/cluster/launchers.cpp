@@ -94,7 +94,7 @@ class Detector {
     try {
       return from_tf_config(Json::parse(*text));
     } catch (const Json::exception&) {
-      throw InputError("TF_CONFIG is not JSON with a list of addresses for each role in \"cluster\", and a \"task\"",
+      throw InputError(R"(TF_CONFIG is not JSON with a list of addresses for each role in "cluster", and a "task")",
                        "turn enableDynamicWorker off, or give --rendezvous, --node-rank and --nodes");
     }
   }

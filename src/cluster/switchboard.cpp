@@ -59,7 +59,7 @@ class Switchboard::Loop {
 
   Link add(tcp::socket socket) {
     std::error_code ignored;
-    socket.set_option(tcp::no_delay(true), ignored);
+    ignored = socket.set_option(tcp::no_delay(true), ignored);
     std::string address = address_text(socket.local_endpoint(ignored).address());
     const Link link = add(socket.release());
     links[link]->local_address = std::move(address);
@@ -183,7 +183,7 @@ int Switchboard::listen(const Endpoint& endpoint) {
     if (!endpoint.host.empty())
       local = {asio::ip::make_address(endpoint.host == "localhost" ? "127.0.0.1" : endpoint.host), port};
     std::error_code no_ipv6;
-    acceptor.open(local.protocol(), no_ipv6);
+    no_ipv6 = acceptor.open(local.protocol(), no_ipv6);
     if (no_ipv6) {
       local = {tcp::v4(), port};
       acceptor.open(local.protocol());

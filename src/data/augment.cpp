@@ -25,7 +25,7 @@ Region random_crop(Size image, Random& random) {
 }
 
 Region centre_crop(Size image) {
-  const auto side = static_cast<int>(std::lround(0.875 * std::min(image.width, image.height)));
+  const auto side = static_cast<int>(std::lround(0.95 * std::min(image.width, image.height)));
   return {(image.width - side) / 2, (image.height - side) / 2, side, side};
 }
 

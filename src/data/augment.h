@@ -13,7 +13,7 @@ namespace gradmark {
 // evenly, as TensorFlow's sample_distorted_bounding_box draws them.
 Region random_crop(Size image, Random& random);
 
-// The central square of 87.5% of the shorter side: "resize to 256, crop 224".
+// The central square of 95% of the shorter side, which is what timm's ResNet weights are scored with.
 Region centre_crop(Size image);
 
 // Turns records into the square RGB images that a model takes. It keeps its buffers, so each thread has one.

@@ -31,7 +31,7 @@ class FileStream final : public ByteStream {
     }
     if (size_ > kReadSize) ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
     capacity_ = std::min(kReadSize, (size_ / kAlignment + 1) * kAlignment);
-    storage_ = std::make_unique_for_overwrite<char[]>(capacity_ + kAlignment);
+    storage_ = std::make_unique_for_overwrite<Bytes>(capacity_ + kAlignment);
     void* aligned = storage_.get();
     size_t space = capacity_ + kAlignment;
     buffer_ = static_cast<char*>(std::align(kAlignment, capacity_, aligned, space));
@@ -63,7 +63,8 @@ class FileStream final : public ByteStream {
   int64_t fetched_ = 0;
   double opening_ = 0;
   int64_t capacity_ = 0;
-  std::unique_ptr<char[]> storage_;
+  using Bytes = char[];  // NOLINT(modernize-avoid-c-arrays): a vector would fill it with zeros for each small file.
+  std::unique_ptr<Bytes> storage_;
   char* buffer_ = nullptr;
 };
 

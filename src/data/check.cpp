@@ -55,7 +55,8 @@ std::optional<int64_t> Tally::at(double share) const {
   for (const auto& [value, count] : counts) total += static_cast<double>(count);
   auto rank = static_cast<int64_t>(std::ceil(share * total));
   for (const auto& [value, count] : counts) {
-    if ((rank -= count) <= 0) return value;
+    rank -= count;
+    if (rank <= 0) return value;
   }
   return std::nullopt;
 }

@@ -87,7 +87,10 @@ Pixels Decoder::decode(const Region& region) {
 Region Decoder::decode_jpeg(const Region& wanted) {
   Region region{0, 0, size_.width, size_.height};
   // A crop must start at a block, and libjpeg-turbo knows the block's size only for the usual kinds of subsampling.
-  if (const int subsampling = tj3Get(jpeg_.get(), TJPARAM_SUBSAMP); subsampling != TJSAMP_UNKNOWN) {
+  // A lossless JPEG has no blocks.
+  const int subsampling = tj3Get(jpeg_.get(), TJPARAM_SUBSAMP);
+  const bool lossless = tj3Get(jpeg_.get(), TJPARAM_LOSSLESS) == 1;
+  if (subsampling != TJSAMP_UNKNOWN && !lossless) {
     const int spare = wanted.x % tjMCUWidth[subsampling];
     region = {wanted.x - spare, wanted.y, wanted.width + spare, wanted.height};
     check_jpeg(tj3SetCroppingRegion(jpeg_.get(), {region.x, region.y, region.width, region.height}));
@@ -96,9 +99,15 @@ Region Decoder::decode_jpeg(const Region& wanted) {
   const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
   uint8_t* out = room_for({region.width, region.height});
   const std::span bytes = as_bytes(record_->bytes);
-  const int code = tj3Decompress8(jpeg_.get(), bytes.data(), bytes.size(), out, 0, inks ? TJPF_CMYK : TJPF_RGBX);
+  // libjpeg-turbo converts no colours in a lossless JPEG.
+  const bool stays_grey = lossless && colours == TJCS_GRAY;
+  const int colour_format = inks ? TJPF_CMYK : TJPF_RGBX;
+  const int code =
+      tj3Decompress8(jpeg_.get(), bytes.data(), bytes.size(), out, 0, stays_grey ? TJPF_GRAY : colour_format);
   check_jpeg(code);
   jpeg_is_clean_ = code == 0;
+  for (int64_t i = stays_grey ? int64_t{region.width} * region.height : 0; i-- > 0;)
+    std::fill_n(out + 4 * i, 4, uint8_t{out[i]});
   // Inks are stored inverted, as Adobe does it: 255 is none.
   for (int64_t i = 0; inks && i < 4L * region.width * region.height; i += 4) {
     for (int colour = 0; colour < 3; ++colour) out[i + colour] = (out[i + colour] * out[i + 3] + 127) / 255;

@@ -6,8 +6,8 @@
 // Keys that a file lacks keep their defaults, and keys that we do not know are ignored.
 namespace gradmark {
 
-void to_json(Json& json, const Case& settings);
-void from_json(const Json& json, Case& settings);
+void to_json(Json& json, const Case& object);
+void from_json(const Json& json, Case& object);
 
 void to_json(Json& json, const Result& result);
 void from_json(const Json& json, Result& result);

@@ -24,15 +24,16 @@ Feed::Feed(std::optional<DataSet> data, const PipelineOptions& options, const Pl
       uplink_(&uplink),
       result_(&result) {
   if (!data_) return;
-  describe_storage(*data_);
+  const DataSet& set = *data_;
+  describe_storage(set);
   if (cold() && mount_ && mount_->is_memory()) {
     throw InvalidRun(
         fmt::format("the data is on {}, which keeps files in memory, so it cannot be read cold", mount_->type),
         "put it on the storage that you want to test");
   }
-  if (result.settings.cache == Cache::kWarm && first_on_host_) preload_if_it_fits(*data_);
-  if (result.settings.mode == Mode::kData && result.settings.ranks == 1) time_stages(*data_);
-  if (!cold()) result.storage.cached_before = cached_share(*data_);
+  if (result.settings.cache == Cache::kWarm && first_on_host_) preload_if_it_fits(set);
+  if (result.settings.mode == Mode::kData && result.settings.ranks == 1) time_stages(set);
+  if (!cold()) result.storage.cached_before = cached_share(set);
 }
 
 void Feed::describe_storage(const DataSet& data) {

@@ -19,10 +19,11 @@ constexpr double kSlowest = 2;
 // The median over some rounds of the ranks' mean. Every rank gets the same figure, and so takes the same turns.
 double time_all_reduce(Collectives& peers, size_t bytes) {
   std::vector<double> rounds;
-  for (double total = 0; rounds.size() < kMostRounds && total < kSecondsPerSize; total += rounds.back()) {
+  double total = 0;
+  while (rounds.size() < kMostRounds && total < kSecondsPerSize) {
     std::array seconds{peers.time_sum(bytes)};
     peers.sum_on_host(seconds);
-    rounds.push_back(seconds[0] / peers.ranks());
+    total += rounds.emplace_back(seconds[0] / peers.ranks());
   }
   std::ranges::sort(rounds);
   return rounds[(rounds.size() - 1) / 2];

@@ -155,17 +155,10 @@ def test_torchrun():
 @needs_namespaces
 def test_mpirun_with_mpi_collectives_on_subsets_of_the_job():
     with namespaces.isolated() as inside:
-        found = results(
-            "train",
-            *TINY,
-            "--steps",
-            2,
-            "--ranks",
-            "1,2,3",
-            "--collectives",
-            "mpi",
-            under=[*inside, *MPIRUN, "-n", 3, "--bind-to", "none"],
-        )
+        mpirun = [*inside, *MPIRUN, "-n", 3, "--bind-to", "none"]
+        gradmark("train", *TINY, "--steps", 2, "--ranks", "1,2,3", "--collectives", "mpi", under=mpirun)
+    # From the files, since mpirun can mix up stdout and stderr.
+    found = results("report", "gradmark-results")
     assert [got["samples"] for got in found] == [8, 16, 24]
     assert found[2]["communication"]["transport"].startswith("mpi (Open MPI")
 
@@ -178,7 +171,8 @@ def test_mpirun_across_two_network_namespaces(tmp_path):
         agent.write_text(f'#!/bin/sh\nshift\nexec {" ".join(second)} unshare --uts sh -c "hostname second; $*"\n')
         agent.chmod(0o755)
         hosts = ["--host", ",".join(namespaces.ADDRESSES), "--prtemca", "plm_ssh_agent", agent, "--bind-to", "none"]
-        (got,) = results("train", *TINY, "--steps", 2, under=[*first, *MPIRUN, *hosts])
+        gradmark("train", *TINY, "--steps", 2, under=[*first, *MPIRUN, *hosts])
+    (got,) = results("report", "gradmark-results")
     assert [rank["host"] for rank in got["ranks"]] == [HOST, "second"]
     assert (got["samples"], got["communication"]["transport"]) == (16, f"gloo over TCP on {namespaces.ADDRESSES[0]}")
 

@@ -62,7 +62,8 @@ def test_training_gives_pytorchs_logits_losses_and_statistics(tmp_path, name, is
     ):
         assert error(got.outputs["0"], logits) < 1e-4
         assert got.losses == pytest.approx(losses, rel=2e-3)
-        assert error(got.parameters, statistics) < 1e-3
+        # After five steps they carry the gradients' chaos. The test against fp64 checks them after one.
+        assert error(got.parameters, statistics) < 5e-3
 
 
 @pytest.mark.parametrize(("name", "isa"), [("resnet50", "native"), ("resnet50", "avx2"), ("resnet50-v2", "native")])
@@ -78,7 +79,7 @@ def one_pass(model, images, labels, dtype=torch.float32, autocast=False):
         logits = model(normalized(images, dtype))
         loss = cross_entropy(logits, labels)
     loss.backward()
-    return logits, {name: parameter.grad for name, parameter in model.named_parameters()}
+    return logits, {name: parameter.grad for name, parameter in model.named_parameters()}, statistics_of(model)
 
 
 @pytest.mark.parametrize(("precision", "isa"), [("fp32", "native"), ("fp32", "avx2"), ("bf16", "native")])
@@ -86,11 +87,12 @@ def test_the_error_against_fp64_is_at_most_three_times_pytorchs(tmp_path, precis
     if precision == "bf16" and not HAS_BF16:
         pytest.skip("this CPU has no bf16")
     model, data = reference("resnet50", last_gain=1 if precision == "fp32" else 0.1), batches(1, BATCH, SIDE)
-    true_logits, true_gradients = one_pass(model, *data[0], torch.float64)
-    logits, gradients = one_pass(model, *data[0], autocast=precision == "bf16")
+    true_logits, true_gradients, true_statistics = one_pass(model, *data[0], torch.float64)
+    logits, gradients, statistics = one_pass(model, *data[0], autocast=precision == "bf16")
     for got in on_both_engines(tmp_path, "resnet50", model.state_dict(), data, isa, precision=precision):
         assert error(got.outputs["0"], true_logits) <= 3 * error(logits, true_logits)
         assert error(got.gradients, true_gradients) <= 3 * error(gradients, true_gradients)
+        assert error(got.parameters, true_statistics) <= 3 * error(statistics, true_statistics)
 
 
 def test_the_catalogue_has_pytorchs_counts():

@@ -37,6 +37,6 @@ std::unique_ptr<Collectives> mpi_collectives(const GroupSetup& setup);
 void sit_out_mpi();
 
 // Rank 0's text, on every process that mpirun started.
-std::string share_through_mpi(std::string text);
+std::string share_through_mpi(const std::string& own);
 
 }  // namespace gradmark

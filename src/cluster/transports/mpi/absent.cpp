@@ -11,6 +11,6 @@ namespace {
 
 std::unique_ptr<Collectives> mpi_collectives(const GroupSetup& /*setup*/) { refuse(); }
 void sit_out_mpi() { refuse(); }
-std::string share_through_mpi(std::string /*text*/) { refuse(); }
+std::string share_through_mpi(const std::string& /*own*/) { refuse(); }
 
 }  // namespace gradmark

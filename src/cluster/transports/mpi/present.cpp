@@ -32,6 +32,7 @@ void start_mpi() {
 
 // MPI has no 16-bit floats of its own.
 template <class Half>
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
 void add_halves(void* in, void* inout, int* count,
                 MPI_Datatype* /*type*/) {  // NOLINT(*-non-const-parameter): MPI's signature
   auto* sums = static_cast<Half*>(inout);
@@ -132,7 +133,8 @@ void sit_out_mpi() {
   MPI_Finalize();
 }
 
-std::string share_through_mpi(std::string text) {
+std::string share_through_mpi(const std::string& own) {
+  std::string text = own;
   start_mpi();
   auto length = static_cast<int>(text.size());
   check(MPI_Bcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD));
