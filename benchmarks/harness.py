@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ def peer_rate(script: str, *arguments: object) -> float:
     return float(json.loads(printed.splitlines()[-1])["images_per_sec"])
 
 
-def alternate(contenders: dict[str, Callable[[], float]], rounds: int) -> Figures:
+def alternate(contenders: Mapping[str, Callable[[], float]], rounds: int) -> Figures:
     """Each round runs every contender once, and starts with another one than the last round did."""
     names = list(contenders)
     figures: Figures = {name: [] for name in names}

@@ -16,7 +16,7 @@ def ranks(settings: Settings) -> Iterator[Row]:
         "none": partial(rate, *TWO_RANKS, "--sync", "none"),
         "ddp": partial(peer_rate, "ddp_peer.py", *STEPS),
     }
-    figures = alternate(dict(contenders), settings.rounds)
+    figures = alternate(contenders, settings.rounds)
     yield Row("two one-core ranks / `--sync none`", figures["all-reduce"], figures["none"], "images/s", 0.9)
     yield Row("two one-core ranks / PyTorch DDP over Gloo", figures["all-reduce"], figures["ddp"], "images/s", 1)
 

@@ -23,7 +23,7 @@ def pipeline(settings: Settings) -> Iterator[Row]:
         "gradmark": partial(rate, "data", "bench", settings.photos, *work),
         "tf.data": partial(peer_rate, "tf_peer.py", "input", "--data", settings.photos, *work),
     }
-    figures = alternate(dict(contenders), settings.rounds)
+    figures = alternate(contenders, settings.rounds)
     yield Row("`data bench` / tf.data", figures["gradmark"], figures["tf.data"], "images/s", 1.5)
 
 
@@ -85,5 +85,5 @@ def growth(settings: Settings) -> Iterator[Row]:
     yield Row("peak memory over an epoch: 10 GB / 1 GB", peaks["10GB"], peaks["1GB"], "MB", 0.9, 1.1)
 
     farms = {str(n): partial(start_per_file, link_farm(settings.scratch / str(n), n), n) for n in (250_000, 1_000_000)}
-    starts = alternate(dict(farms), rounds)
+    starts = alternate(farms, rounds)
     yield Row("time to start, for each file: 1,000,000 / 250,000", starts["1000000"], starts["250000"], "µs", most=1.2)
