@@ -87,6 +87,13 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
   }
   if (const auto claim = arguments.get("results-volume"))
     spec.results_claim = checked_name("--results-volume", *claim, 253, "-.");
+  for (const auto& [claim, path] : spec.volumes) {
+    if (spec.kind == JobKind::kTrainJob &&
+        (claim == spec.results_claim || std::ranges::count(spec.volumes, claim, &JobSpec::Pairs::value_type::first) > 1)) {
+      throw InputError(fmt::format("a TrainJob can mount the claim '{}' only once", claim),
+                       fmt::format("keep one --volume; to save results there, add --out {}/results to the command", path));
+    }
+  }
   if (const auto wanted = arguments.get("api-version")) {
     if (spec.kind != JobKind::kTfJob) throw InputError("--api-version is only for a TFJob", "drop it");
     spec.api_version = index_of_choice("API version", *wanted, {"v1", "v1beta2"}) == 0 ? "v1" : "v1beta2";

@@ -147,6 +147,7 @@ def test_users_text_stays_text():
         ("slurm --env A;b=c -- train resnet50", "--env"),
         ("slurm --image x -- train resnet50", "no meaning for slurm"),
         ("job --volume data -- train resnet50", "imagenet:/data"),
+        ("trainjob --volume data:/data --results-volume data -- train resnet50", "only once"),
         ("job --toleration a:Never -- train resnet50", "NoSchedule"),
     ],
 )

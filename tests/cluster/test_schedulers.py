@@ -74,7 +74,7 @@ def test_an_api_server_accepts_each_manifest_under_strict_validation(shared):
         everything = (
             "--nodes 4 --gpus 2 --namespace bench --image example/gradmark:1 --resource memory=8Gi "
             "--resource nvidia.com/mig-1g.5gb=1 --node-selector gpu=true --toleration nvidia.com/gpu "
-            "--toleration a=b:NoSchedule --volume data:/data --results-volume data --env A=1"
+            "--toleration a=b:NoSchedule --volume data:/data --results-volume results --env A=1"
         )
         create = ("create", "--validate=strict", "--warnings-as-errors", "--dry-run=server", "-f", "-")
         for kind in ("tfjob", "mpijob", "pytorchjob", "trainjob", "job"):
@@ -108,6 +108,9 @@ def test_srun_and_sbatch_on_a_one_node_slurm(tmp_path, monkeypatch):
         NodeName={host} NodeAddr=127.0.0.1 CPUs={max(2, len(CORES))}
         PartitionName=all Nodes=ALL Default=YES
     """)
+    # Nothing here uses control groups, but slurmd would look for them, and the namespace's /sys has none.
+    Path("cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    Path("spool").mkdir()
     monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
     with ExitStack() as stack:
         inside = stack.enter_context(namespaces.linked_pair())[0]
