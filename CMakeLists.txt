@@ -63,6 +63,15 @@ set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS 
 gradmark_library(gm_graph graph gm_base nlohmann_json::nlohmann_json)
 gradmark_library(gm_models models gm_graph)
 gradmark_library(gm_machine machine gm_base)
+find_path(NVML_INCLUDE nvml.h PATH_SUFFIXES targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include PATHS /usr/local/cuda/include)
+if(NVML_INCLUDE)
+  target_sources(gm_machine PRIVATE src/machine/nvml/library.cpp src/machine/nvml/listing.cpp src/machine/nvml/monitor.cpp)
+  target_include_directories(gm_machine SYSTEM PRIVATE ${NVML_INCLUDE})
+  target_link_libraries(gm_machine PRIVATE ${CMAKE_DL_LIBS})
+else()
+  message(WARNING "nvml.h was not found, so there will be no GPU telemetry")
+  target_sources(gm_machine PRIVATE src/machine/nvml/absent.cpp)
+endif()
 
 gradmark_library(gm_data data gm_machine ZLIB::ZLIB PNG::PNG libjpeg-turbo::turbojpeg Crc32c::crc32c hwy::hwy
                  protobuf::libprotobuf-lite)
@@ -109,12 +118,24 @@ gradmark_library(gm_tuned engines/tuned gm_cluster gm_kernels DNNL::dnnl OpenMP:
 gradmark_library(gm_engines engines gm_torch gm_tuned)
 gradmark_library(gm_worker worker gm_run gm_engines gm_topology gm_transports)
 
+# Executables link this themselves, so that tests can put a stand-in in its place.
+add_library(gm_gpu OBJECT)
+target_link_libraries(gm_gpu PUBLIC gm_machine)
+if(TARGET torch_cuda)
+  target_sources(gm_gpu PRIVATE src/engines/cuda/present.cpp)
+  target_link_libraries(gm_gpu PRIVATE torch)
+else()
+  target_sources(gm_gpu PRIVATE src/engines/cuda/absent.cpp)
+endif()
+
 add_executable(gradmark src/cli/main.cpp)
 target_link_libraries(gradmark PRIVATE gm_cli)
 set_target_properties(gradmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_executable(gradmark-worker src/worker/main.cpp)
-target_link_libraries(gradmark-worker PRIVATE gm_worker)
+add_library(gm_worker_main OBJECT src/worker/main.cpp)
+target_link_libraries(gm_worker_main PUBLIC gm_worker)
+add_executable(gradmark-worker)
+target_link_libraries(gradmark-worker PRIVATE gm_worker_main gm_gpu)
 set_target_properties(gradmark-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 install(TARGETS gradmark DESTINATION bin)

@@ -2,7 +2,8 @@
 # Chooses the CPU or the CUDA variant: sets $backend, its $build folder, and $packages, the folder of its environment.yml.
 
 : "${root:?}"
-if [[ -e /dev/nvidiactl ]]; then backend=${GRADMARK_BACKEND:-cuda}; else backend=${GRADMARK_BACKEND:-cpu}; fi
+# Under WSL the driver has no device file of its own.
+if [[ -e /dev/nvidiactl || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then backend=${GRADMARK_BACKEND:-cuda}; else backend=${GRADMARK_BACKEND:-cpu}; fi
 case $backend in
   cpu) build=$root/build packages=$root ;;
   cuda) build=$root/build/cuda packages=$root/packaging/cuda ;;

@@ -5,14 +5,37 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 # Tests spend their time in the libraries, and compile much faster like this.
 add_compile_options(-O0)
 
+add_library(stand-in-gpu OBJECT gpu/stand_in_device.cpp gpu/stand_in_cuda.cpp)
+target_include_directories(stand-in-gpu PUBLIC .)
+target_link_libraries(stand-in-gpu PUBLIC gm_machine torch)
+
+# A gradmark that finds the stand-in's worker beside it.
+add_executable(stand-in-worker)
+target_link_libraries(stand-in-worker PRIVATE gm_worker_main stand-in-gpu)
+set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME gradmark-worker RUNTIME_OUTPUT_DIRECTORY stand-in/libexec)
+add_custom_command(OUTPUT stand-in/bin/gradmark DEPENDS gradmark
+                   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:gradmark> stand-in/bin/gradmark)
+add_custom_target(stand-in-gradmark ALL DEPENDS stand-in/bin/gradmark)
+
+add_library(stand-in-nvml OBJECT gpu/stand_in_nvml.cpp)
+set_target_properties(stand-in-nvml PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(stand-in-nvml PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(stand-in-nvml SYSTEM PRIVATE ${NVML_INCLUDE})
+target_link_libraries(stand-in-nvml PRIVATE nlohmann_json::nlohmann_json)
+foreach(name nvml old-nvml)
+  add_library(${name} SHARED $<TARGET_OBJECTS:stand-in-nvml>)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${name})
+endforeach()
+target_link_options(old-nvml PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/gpu/old_driver.map)
+
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(gradmark-tests ${unit_tests})
 target_include_directories(gradmark-tests PRIVATE .)
 target_include_directories(gradmark-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE})
-target_link_libraries(gradmark-tests PRIVATE gm_worker GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+target_link_libraries(gradmark-tests PRIVATE gm_worker gm_report stand-in-gpu GTest::gmock_main ${RAPIDCHECK_LIBRARY})
 
 add_executable(gradmark-oracle-driver oracle/driver.cpp)
-target_link_libraries(gradmark-oracle-driver PRIVATE gm_engines gm_models gm_transports)
+target_link_libraries(gradmark-oracle-driver PRIVATE gm_engines gm_models gm_transports stand-in-gpu)
 
 add_executable(gradmark-decode data/decode.cpp)
 target_link_libraries(gradmark-decode PRIVATE gm_data)

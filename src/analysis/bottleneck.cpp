@@ -12,6 +12,7 @@ namespace {
 // Shares of the window. Waits below these are not what limits a run.
 constexpr double kInputMatters = 0.05;
 constexpr double kNetworkMatters = 0.15;
+constexpr double kHostMatters = 0.5;
 // Decoders that keep up with the storage go hungry; those that do not, never do.
 constexpr double kStarved = 0.15;
 constexpr double kStragglerRatio = 1.15;
@@ -78,6 +79,14 @@ Bottleneck network_bound(const Result& result, double share) {
           "use a faster link (--interface chooses one), a larger --batch, or --gradient-precision bf16"};
 }
 
+Bottleneck host_bound(const Result& result) {
+  const bool can_capture = result.queue.captured == false && result.settings.ranks == 1;
+  return {BottleneckKind::kHost,
+          fmt::format("for {} of the time, the GPU finished its work as fast as the CPU could launch it",
+                      format_percent(result.queue.starved_share.value_or(0))),
+          fmt::format("raise --batch{}, or use a faster CPU", can_capture ? ", try --engine tuned" : "")};
+}
+
 Bottleneck compute_bound(const Result& result) {
   if (!result.settings.reads_data())
     return {BottleneckKind::kCompute, "the input is synthetic, so storage and decoding were not tested"};
@@ -103,7 +112,7 @@ Bottleneck find_bottleneck(const Result& result) {
   if (network >= kNetworkMatters && network > input && result.settings.computes())
     return network_bound(result, network);
   if (result.settings.reads_data() && input >= kInputMatters) return input_bound(result, rate);
-  return compute_bound(result);
+  return result.queue.starved_share >= kHostMatters ? host_bound(result) : compute_bound(result);
 }
 
 void name_straggler(Result& result) {

@@ -8,6 +8,8 @@
 #include "analysis/bottleneck.h"
 #include "analysis/interval.h"
 #include "analysis/projection.h"
+#include "analysis/roofline.h"
+#include "analysis/telemetry.h"
 #include "base/units.h"
 
 namespace gradmark {
@@ -16,7 +18,6 @@ namespace {
 // Below 1, because a file's last read-ahead may still be under way when the clock stops.
 constexpr double kLeastColdShare = 0.9;
 constexpr double kNoisyMargin = 0.1;
-constexpr double kBusyPercent = 10;
 constexpr double kFingerprintTolerance = 1e-7;
 // MLPerf Storage's bar for ResNet-50.
 constexpr double kPassingUtilization = 0.9;
@@ -64,23 +65,23 @@ void warn_of_disturbance(Result& result, std::optional<double> margin) {
         "the steps vary so much that the figure is only good to {}; run for longer with --duration, on a quiet machine",
         format_percent(*margin)));
   }
-  const Telemetry& telemetry = result.telemetry;
-  if (telemetry.other_cpu_percent > kBusyPercent) {
-    result.warnings.push_back(fmt::format(
-        "other processes took {:.0f}% of these cores, so the figure is low; stop them, or choose idle cores with "
-        "--device cpu:CORES",
-        telemetry.other_cpu_percent.value_or(0)));
-  }
-  if (telemetry.steal_percent > kBusyPercent / 2) {
-    result.warnings.push_back(
-        fmt::format("the hypervisor took {:.0f}% of these cores for other guests; use --repeat, or an instance with "
-                    "dedicated cores",
-                    telemetry.steal_percent.value_or(0)));
-  }
   if (result.input.skipped_damaged > 0) {
     result.warnings.push_back(fmt::format("skipped {}; `gradmark data check` lists them",
                                           format_count(result.input.skipped_damaged.value_or(0), "damaged record")));
   }
+}
+
+void drop_figures(Result& result) {
+  result.status = Status::kInvalid;
+  result.throughput.reset();
+  result.flops_per_second.reset();
+  result.peak.share.reset();
+  result.telemetry.samples_per_joule.reset();
+  result.profile.reset();
+  result.bottleneck = {};
+  result.emulation = {};
+  result.latency_ms = {};
+  result.stages.clear();
 }
 
 void share_out_time(Result& result) {
@@ -106,13 +107,8 @@ void conclude(Result& result) {
   }
   if (result.reasons.empty()) check_cold(result);
   if (result.reasons.empty()) check_weights(result);
-  result.status = result.reasons.empty() ? Status::kValid : Status::kInvalid;
-  if (result.status != Status::kValid) {
-    result.emulation = {};
-    result.latency_ms = {};
-    result.stages.clear();
-    return;
-  }
+  if (!result.reasons.empty()) return drop_figures(result);
+  result.status = Status::kValid;
 
   const double value = samples / seconds;
   const auto margin = throughput_margin(result.steps);
@@ -128,9 +124,16 @@ void conclude(Result& result) {
     result.emulation.passes = *used >= kPassingUtilization;
   share_out_time(result);
   warn_of_disturbance(result, margin);
+  conclude_telemetry(result);
+  conclude_roofline(result);
   name_straggler(result);
   result.bottleneck = find_bottleneck(result);
   if (result.settings.project) result.projection = project_scaling(result);
+}
+
+void invalidate(Result& result, const std::string& reason) {
+  result.reasons.push_back(reason);
+  drop_figures(result);
 }
 
 }  // namespace gradmark

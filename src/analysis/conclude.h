@@ -7,4 +7,7 @@ namespace gradmark {
 // Judges a case that ran to its end: valid or invalid, and if valid its figures, warnings and bottleneck.
 void conclude(Result& result);
 
+// Takes away a result's figure, and all that follows from it.
+void invalidate(Result& result, const std::string& reason);
+
 }  // namespace gradmark

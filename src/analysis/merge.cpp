@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/telemetry.h"
+
 namespace gradmark {
 namespace {
 
@@ -90,8 +92,13 @@ Result merge_ranks(const Results& ranks) {
     }
     if (job.accuracy.*member) job.accuracy.*member = correct / static_cast<double>(samples);
   }
-  for (const auto member : {&Telemetry::cpu_percent, &Telemetry::other_cpu_percent, &Telemetry::steal_percent}) {
-    average(job, ranks, &Result::telemetry, member);
+  job.telemetry = merge_telemetry(ranks);
+  job.peak.flops_per_second = sum(ranks, &Result::peak, &Peak::flops_per_second);
+  average(job, ranks, &Result::queue, &DeviceQueue::busy_share);
+  for (const Result& rank : ranks) {
+    job.queue.starved_share = std::max(job.queue.starved_share, rank.queue.starved_share);
+    job.memory.device_peak_bytes = std::max(job.memory.device_peak_bytes, rank.memory.device_peak_bytes);
+    job.arithmetic_error = std::max(job.arithmetic_error, rank.arithmetic_error);
   }
   average(job, ranks, &Result::emulation, &Emulation::accelerator_utilization);
   merge_storage(job, ranks);

@@ -18,11 +18,11 @@ bool is_warm(const Case& settings, int64_t steps, double seconds) {
   return settings.warmup ? steps >= *settings.warmup : steps >= 2 && seconds >= 1;
 }
 
-std::optional<StopReason> StoppingRule::check(const StepLog& log) {
+std::optional<StopReason> StoppingRule::check(const StepLog& log, int unfinished) {
   const Step& total = log.total();
   const auto stop_if = [](bool over, StopReason reason) { return over ? std::optional(reason) : std::nullopt; };
   if (settings_.epochs) return std::nullopt;
-  if (settings_.steps) return stop_if(total.count >= *settings_.steps, StopReason::kSteps);
+  if (settings_.steps) return stop_if(total.count + unfinished >= *settings_.steps, StopReason::kSteps);
   if (settings_.duration) return stop_if(total.seconds >= *settings_.duration, StopReason::kDuration);
   if (total.count >= kLeastSteps && total.seconds >= std::max(kLeastSeconds, next_look_)) {
     // Looking after every step would sooner or later catch the interval narrow by chance.

@@ -14,7 +14,7 @@ class StoppingRule {
  public:
   explicit StoppingRule(Case settings) : settings_(std::move(settings)) {}
 
-  std::optional<StopReason> check(const StepLog& log);
+  std::optional<StopReason> check(const StepLog& log, int unfinished = 0);
   // From 0 to 1, if the end is known. A run that may stop early counts against its limit.
   std::optional<double> progress(const StepLog& log) const;
 

@@ -86,6 +86,10 @@ std::optional<std::string> read_pseudo_file(const fs::path& file) {
   return std::string(trim(text));
 }
 
+std::optional<int64_t> number_in(const fs::path& file) {
+  return parse_number<int64_t>(read_pseudo_file(file).value_or(""));
+}
+
 std::optional<std::string> value_of(std::string_view text, std::string_view key) {
   for (const std::string& line : split(text, '\n')) {
     if (line.size() <= key.size() || !line.starts_with(key)) continue;

@@ -43,6 +43,9 @@ std::string read_file(const fs::path& file, int64_t limit);
 // A file of /proc or /sys without its last newline, or nothing if it is not there.
 std::optional<std::string> read_pseudo_file(const fs::path& file);
 
+// The same, if it holds just a whole number.
+std::optional<int64_t> number_in(const fs::path& file);
+
 // In text of "key value" or "key: value" lines, the first value of `key`.
 std::optional<std::string> value_of(std::string_view text, std::string_view key);
 // The number that this value starts with.

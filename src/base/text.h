@@ -19,6 +19,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 // As one word of a shell command: unchanged if that is safe, and otherwise in single quotes.
 std::string shell_quoted(std::string_view text);
 
+// Divides at spaces, as a shell does, minding quotes and backslashes. Nothing is expanded. Throws InputError.
+std::vector<std::string> shell_words(std::string_view text);
+
 // The whole of `text` as a number, in any locale.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

@@ -101,6 +101,7 @@ const std::vector<CaseOption>& case_options() {
       {{"weight-decay", "RATE", "default: 0.0001", kWork}, real(&Case::weight_decay, true)},
       {{"seed", "N", "for weights, order and crops (default: 0)", kWork},
        [](Case& c, Text name, Text value) { c.seed = whole_number(name, value, 0, INT64_MAX); }},
+      {{"profile", "", "also time each layer and phase, and write a Chrome trace", kWork}, flag(&Case::profile)},
       {{"emulate", "RATE,...", "wait in place of computing, as an accelerator of this many images/s would", kWork},
        real(&Case::emulate, false)},
 

@@ -39,7 +39,7 @@ struct Command {
   // One word, or two: "data check".
   std::string name;
   std::string summary;
-  // All are required. One that ends in "..." takes any number.
+  // All are required, except a last one in brackets. That, or one that ends in "...", takes any number.
   std::vector<std::string> operands;
   std::vector<Option> options;
   std::string example;
@@ -55,6 +55,9 @@ Command data_convert_command();
 Command data_check_command();
 Command data_bench_command();
 Command probe_command();
+Command share_command();
+Command doctor_command();
+Command selftest_command();
 Command launch_command();
 Command report_command();
 Command models_command();

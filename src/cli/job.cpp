@@ -19,10 +19,12 @@ constexpr int kMostLocalRanks = 1024;
 int slots_of(const Launch& launch, const std::vector<PlannedCase>& cases) {
   if (launch.ranks_per_node) return std::clamp(*launch.ranks_per_node, 1, kMostLocalRanks);
   if (launch.nodes == 1) return kMostLocalRanks;
+  if (cases.empty()) return 1;
   const DeviceSpec device = parse_device(cases.front().settings.device);
   if (device.kind == DeviceSpec::Kind::kCpu || !has_nvidia_driver() || launch.is_onlooker) return 1;
   if (!device.indices.empty()) return static_cast<int>(device.indices.size());
-  return std::max(1, ask_worker({.task = Task::kCountGpus, .settings = cases.front().settings}, 120).get<int>());
+  return std::max(1,
+                  ask_worker({.task = Task::kDescribe, .settings = cases.front().settings}, 120).at("gpus").get<int>());
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace gradmark {
 // The options that say how nodes find each other.
 std::vector<Option> job_options();
 
-// This node's part in its job, from the options and the launcher's variables. Throws InputError.
+// This node's part in its job, from the options and the launcher's variables. `cases` are those that all nodes run.
+// Throws InputError.
 JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& cases);
 
 }  // namespace gradmark

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "cli/command.h"
+#include "cli/values.h"
 #include "graph/counts.h"
+#include "machine/data_sheets.h"
 #include "models/catalog.h"
 #include "report/console.h"
 #include "report/table.h"
@@ -40,8 +42,56 @@ int list_models(const Arguments& arguments) {
   return 0;
 }
 
+int list_what_fits(const std::string& profile, const Arguments& arguments) {
+  // The estimate is not good enough to say more within this share of the memory.
+  constexpr double kMargin = 0.1;
+  const double usable = usable_memory_of(profile);
+  const auto given_batch = int_option(arguments, "batch", 1, 1 << 24);
+  const auto precision = parse_name<Precision>("precision", arguments.get("precision").value_or("amp"));
+  Table table{{"model", "batch", "to train", "fits", "largest batch", "to infer", "fits", "largest batch"}};
+  Json json = Json::array();
+  for (const Model& model : all_models()) {
+    const int batch = given_batch.value_or(model.usual_batch);
+    table.rows.push_back({model.name, std::to_string(batch)});
+    json.push_back({{"name", model.name}, {"batch", batch}, {"precision", precision}, {"usable_bytes", usable}});
+    for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
+      const auto needed = [&](int size) {
+        return gpu_memory_estimate(model.build(size, model.image_size), mode, precision, {});
+      };
+      const double bytes = needed(batch);
+      const auto largest = static_cast<int64_t>(std::max(0.0, 1 + (usable - needed(1)) / (needed(2) - needed(1))));
+      std::string verdict = bytes <= usable ? "yes" : "no";
+      if (std::abs(bytes / usable - 1) < kMargin) verdict = "too close to say";
+      table.rows.back().insert(table.rows.back().end(), {format_bytes(bytes), verdict, format_count(largest)});
+      json.back()[name_of(mode)] = {{"estimated_bytes", bytes}, {"fits", bytes <= usable}, {"largest_batch", largest}};
+    }
+  }
+  print(arguments.has("json") ? to_text(json) + "\n"
+                              : fmt::format("{} gives a program about {}. In {}:\n\n{}\nThese are estimates. On the "
+                                            "device itself, --batch max finds out.\n",
+                                            printable(profile), format_bytes(usable), precision, to_text(table)));
+  return 0;
+}
+
+int show_models(const Arguments& arguments) {
+  if (const auto profile = arguments.get("fit")) return list_what_fits(*profile, arguments);
+  if (arguments.has("batch") || arguments.has("precision"))
+    throw InputError("--batch and --precision need --fit", "add one, such as --fit T4");
+  return list_models(arguments);
+}
+
 }  // namespace
 
-Command models_command() { return {"models", "List the built-in models.", {}, {json_option()}, "models", list_models}; }
+Command models_command() {
+  return {"models",
+          "List the built-in models, or which of them fit on a GPU or a slice.",
+          {},
+          {{"fit", "PROFILE", "a GPU (T4), MIG profile (2g.10gb), vGPU profile (grid_a100-2-10c) or size (24GB)"},
+           {"batch", "N", "with --fit (default: each model's usual one)"},
+           {"precision", "NAME", "with --fit: fp32, tf32, bf16, fp16 or amp (default)"},
+           json_option()},
+          "models --fit 2g.10gb --batch 256 --precision fp16",
+          show_models};
+}
 
 }  // namespace gradmark

@@ -116,6 +116,7 @@ void check_counts(const Command& command, const Arguments& arguments) {
     }
   }
   const size_t wanted = command.operands.size();
+  if (wanted == 1 && command.operands[0].starts_with('[')) return;
   const std::string example = "for example: gradmark " + command.example;
   if (arguments.operands.size() < wanted) {
     throw InputError(fmt::format("`gradmark {}` needs {}", command.name, command.operands[arguments.operands.size()]),

@@ -19,10 +19,10 @@ constexpr size_t kMostCases = 10'000;
 
 bool applies_to(Mode mode, const std::string& name) {
   const auto among = [&](std::initializer_list<std::string_view> names) { return std::ranges::count(names, name) > 0; };
-  if (mode == Mode::kProbe) return among({"device", "ranks", "collectives", "timeout", "label"});
+  if (mode == Mode::kProbe) return among({"device", "threads", "isa", "ranks", "collectives", "timeout", "label"});
   return mode != Mode::kData ||
          !among({"engine", "isa", "precision", "weights", "optimizer", "learning-rate", "weight-decay", "emulate",
-                 "sync", "collectives", "gradient-precision", "project", "project-bandwidth"});
+                 "profile", "sync", "collectives", "gradient-precision", "project", "project-bandwidth"});
 }
 
 std::vector<std::string> values_in(const std::string& text, bool is_list) {
@@ -111,7 +111,8 @@ void drop_what_does_not_apply(Case& c) {
   if (!c.computes()) {
     c.engine.reset();
     c.precision.reset();
-    c.isa.reset();
+    if (c.mode != Mode::kProbe) c.isa.reset();
+    c.profile = false;
     c.weights.reset();
   }
   if (!c.computes() || c.mode != Mode::kTrain) {

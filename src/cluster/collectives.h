@@ -30,7 +30,7 @@ class Collectives {
 
   // Starts replacing the values by their sum over the ranks, and returns at once.
   virtual void start_sum(std::span<float> values) = 0;
-  // Waits for all that were started. Returns the seconds of that wait in which the device had nothing else to do.
+  // Waits for all that were started, and returns the seconds of that wait. On a GPU it is the stream that waits.
   virtual double finish_sums() = 0;
 
   // Sums a few numbers in host memory, and waits for that.
@@ -38,6 +38,9 @@ class Collectives {
 
   // The seconds that one all-reduce of this many bytes of gradients takes when nothing else is going on.
   virtual double time_sum(size_t bytes) = 0;
+
+  // Waits until the device has done all that was queued.
+  virtual void drain() {}
 
   // Returns once every rank has called it.
   void meet();

@@ -15,28 +15,57 @@
 
 namespace gradmark {
 
+// The compute capability that brought tf32 and bf16.
+constexpr int kAmpere = 80;
+
 struct EngineSettings {
   Mode mode = Mode::kTrain;
   // Never kAmp: the caller has chosen by now.
   Precision precision = Precision::kFp32;
   // As PyTorch spells it: "cpu", "cuda:0".
   std::string device = "cpu";
+  // A GPU's, as 75 for 7.5.
+  int capability = 0;
   int threads = 1;
   Optimizer optimizer;
   // If set, training is data-parallel: rank 0's weights are broadcast on loading, and each step averages the gradients.
   Collectives* peers = nullptr;
 
+  bool on_cpu() const { return device == "cpu"; }
   // Scaling the loss's gradient by this makes the sum over ranks their mean, at no cost.
   float gradient_share() const { return peers == nullptr ? 1 : 1 / static_cast<float>(peers->ranks()); }
 };
 
-// One batch in host memory: an array for each of Graph::inputs. It need only live through the step.
+// One batch in host memory: an array for each of Graph::inputs. It need only live through start_step().
 using Inputs = std::vector<std::span<const std::byte>>;
+
+// Seconds on a device's own clock.
+struct DeviceTiming {
+  // From the end of the step before, or from start_clock(), to this one's.
+  double seconds = 0;
+  // From its first operation to its last.
+  double busy = 0;
+  // How long it went on after the host had queued all of it. Next to nothing means that the device waits for the host.
+  double backlog = 0;
+  double exchange_wait = 0;
+};
+
+// A part of a step. The exchange and the update have no nodes.
+struct Span {
+  Phase phase = Phase::kForward;
+  std::vector<int> nodes;
+  double seconds = 0;
+};
 
 struct StepOutcome {
   // Training only.
   std::optional<double> loss;
   bool gradients_all_zero = false;
+  // With loss scaling: whether the gradients overflowed, so that nothing was updated, and the scale from here on.
+  bool skipped = false;
+  std::optional<double> loss_scale;
+  // Where the device works behind the host.
+  std::optional<DeviceTiming> device;
 };
 
 // A model that is ready to run, with its weights and its optimiser's state.
@@ -44,10 +73,25 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  // Forward, backward and update in training; forward in inference. The work is done when it returns.
-  virtual StepOutcome step(const Inputs& inputs) = 0;
+  // Forward, backward and update in training; forward in inference. Up to depth() steps may be unfinished at a time.
+  virtual void start_step(const Inputs& inputs) = 0;
+  // Waits for the oldest.
+  virtual StepOutcome finish_step() = 0;
+  virtual int depth() const { return 1; }
+  // Whether the device replays a recording of the step.
+  virtual bool is_captured() const { return false; }
 
-  // Graph::output of the last step, row-major, valid until the next one.
+  // These three are for when no step is unfinished.
+  StepOutcome step(const Inputs& inputs) {
+    start_step(inputs);
+    return finish_step();
+  }
+  virtual void start_clock() {}
+  // A step, with the time of each of its parts.
+  virtual std::vector<Span> profile(const Inputs& inputs) = 0;
+
+  // Graph::output of the step that finished last, row-major, valid until the next one starts. In training it waits for
+  // the device, and is that of the step that started last.
   virtual std::span<const float> output() = 0;
 
   // In training: a parameter as it is now, and its gradient in the last step, row-major.

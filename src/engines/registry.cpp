@@ -8,8 +8,8 @@
 
 namespace gradmark {
 
-const Engine& engine_named(std::string_view name) {
-  const std::array engines{&tuned_engine(), &torch_engine()};
+const Engine& engine_named(std::string_view name, std::string_view device) {
+  const std::array engines{device == "cpu" ? &tuned_engine() : &tuned_gpu_engine(), &torch_engine()};
   return *engines.at(index_of_choice("engine", name, {"tuned", "torch"}));
 }
 

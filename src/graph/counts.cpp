@@ -51,13 +51,30 @@ int64_t parameter_count(const Graph& graph) {
 double flop_count(const Graph& graph, Mode mode) {
   double flops = 0;
   for (const Node& node : graph.nodes) {
-    if (!node.is<op::Conv>() && !node.is<op::Linear>()) continue;
-    const Shape& weight = graph.parameters[node.parameters[0]].shape;
-    const double forward = 2 * elements(node.shape) * elements(weight) / static_cast<double>(weight[0]);
-    flops += forward;
-    if (mode == Mode::kTrain) flops += graph.input_of(node).needs_gradient ? 2 * forward : forward;
+    flops += flop_count(graph, node, Phase::kForward);
+    if (mode == Mode::kTrain) flops += flop_count(graph, node, Phase::kBackward);
   }
   return flops;
+}
+
+double flop_count(const Graph& graph, const Node& node, Phase phase) {
+  if (!node.is<op::Conv>() && !node.is<op::Linear>()) return 0;
+  const Shape& weight = graph.parameters[node.parameters[0]].shape;
+  const double forward = 2 * elements(node.shape) * elements(weight) / static_cast<double>(weight[0]);
+  return phase == Phase::kBackward && graph.input_of(node).needs_gradient ? 2 * forward : forward;
+}
+
+double traffic_count(const Graph& graph, const std::vector<int>& nodes, Phase phase, Precision precision) {
+  // Going backward, what came in is read again and its gradient is written.
+  const int passes = phase == Phase::kBackward ? 2 : 1;
+  double values = elements(graph.nodes[nodes.back()].shape);
+  for (const int id : nodes) {
+    for (const int input : graph.nodes[id].inputs) {
+      if (std::ranges::count(nodes, input) == 0) values += passes * elements(graph.nodes[input].shape);
+    }
+    for (const int index : graph.nodes[id].parameters) values += passes * elements(graph.parameters[index].shape);
+  }
+  return values * activation_bytes(precision);
 }
 
 MemoryCount memory_count(const Graph& graph, Mode mode, Precision precision, const Optimizer& optimizer) {
@@ -72,6 +89,14 @@ MemoryCount memory_count(const Graph& graph, Mode mode, Precision precision, con
   }
   count.activations = activation_bytes(precision) * (training ? kept_for_backward(graph) : most_alive(graph));
   return count;
+}
+
+double gpu_memory_estimate(const Graph& graph, Mode mode, Precision precision, const Optimizer& optimizer) {
+  constexpr double kContextAndWorkspace = 1e9;
+  const MemoryCount count = memory_count(graph, mode, precision, optimizer);
+  // Three batches are in flight. In inference, an operation's temporaries weigh more beside the little that is kept.
+  return kContextAndWorkspace + 1.3 * count.state + 3 * count.inputs +
+         (mode == Mode::kTrain ? 1.05 : 1.6) * count.activations;
 }
 
 }  // namespace gradmark

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <array>
+
 #include <fmt/ranges.h>
 
 #include <functional>
@@ -16,6 +18,13 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 int size_of(DataType type) {
   if (type == DataType::kUint8) return 1;
   return type == DataType::kFloat ? 4 : 8;
+}
+
+std::string kind_of(const Operation& operation) {
+  constexpr std::array kKinds{"input", "normalize", "learned",      "conv",   "batch_norm",    "relu",
+                              "add",   "max_pool",  "average_pool", "linear", "cross_entropy", "dot"};
+  static_assert(kKinds.size() == std::variant_size_v<Operation>);
+  return kKinds.at(operation.index());
 }
 
 std::vector<bool> Graph::needed_for(int target) const {

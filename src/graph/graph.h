@@ -91,6 +91,9 @@ struct Dot {};
 using Operation = std::variant<op::Input, op::Normalize, op::Learned, op::Conv, op::BatchNorm, op::Relu, op::Add,
                                op::MaxPool, op::GlobalAveragePool, op::Linear, op::CrossEntropy, op::Dot>;
 
+// "conv", "batch_norm".
+std::string kind_of(const Operation& operation);
+
 // One operation and the one value that it gives.
 struct Node {
   std::string name;

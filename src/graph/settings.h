@@ -20,6 +20,10 @@ constexpr int activation_bytes(Precision precision) {
   return precision == Precision::kFp32 || precision == Precision::kTf32 ? 4 : 2;
 }
 
+// The parts of a step.
+enum class Phase : uint8_t { kForward, kBackward, kExchange, kUpdate };
+constexpr auto names_of(Phase /*tag*/) { return std::array{"forward", "backward", "exchange", "update"}; }
+
 enum class OptimizerKind : uint8_t { kSgd, kMomentum, kNesterov, kAdam, kAdamW, kRmsProp };
 constexpr auto names_of(OptimizerKind /*tag*/) {
   return std::array{"sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop"};

@@ -8,10 +8,6 @@
 namespace gradmark {
 namespace {
 
-std::optional<int64_t> number_in(const fs::path& file) {
-  return parse_number<int64_t>(read_pseudo_file(file).value_or(""));
-}
-
 template <class Number>
 void tighten(std::optional<Number>& bound, Number value) {
   bound = std::min(bound.value_or(value), value);
@@ -28,7 +24,8 @@ std::optional<int64_t> memory_limit_in(const fs::path& folder) {
 
 Cgroup::Cgroup(const fs::path& proc)
     : membership_(read_pseudo_file(proc / "cgroup").value_or("")),
-      mountinfo_(read_pseudo_file(proc / "mountinfo").value_or("")) {}
+      mountinfo_(read_pseudo_file(proc / "mountinfo").value_or("")),
+      cpu_folders_(folders("cpu")) {}
 
 std::vector<fs::path> Cgroup::folders(std::string_view controller) const {
   // Lines are "id:controllers:path"; v2's has no controllers. A controller that v1 has is not in v2.
@@ -55,13 +52,24 @@ std::vector<fs::path> Cgroup::folders(std::string_view controller) const {
 
 std::optional<double> Cgroup::cpu_quota() const {
   std::optional<double> cores;
-  for (const fs::path& folder : folders("cpu")) {
+  for (const fs::path& folder : cpu_folders_) {
     const std::vector<std::string> v2 = split_words(read_pseudo_file(folder / "cpu.max").value_or(""));
     const auto quota = v2.size() == 2 ? parse_number<int64_t>(v2[0]) : number_in(folder / "cpu.cfs_quota_us");
     const auto period = v2.size() == 2 ? parse_number<int64_t>(v2[1]) : number_in(folder / "cpu.cfs_period_us");
     if (quota && period && *quota > 0) tighten(cores, static_cast<double>(*quota) / static_cast<double>(*period));
   }
   return cores;
+}
+
+std::optional<Cgroup::Periods> Cgroup::quota_periods() const {
+  // Only a group that has a quota counts periods.
+  for (const fs::path& folder : cpu_folders_) {
+    const std::string statistics = read_pseudo_file(folder / "cpu.stat").value_or("");
+    const auto all = number_of(statistics, "nr_periods");
+    const auto throttled = number_of(statistics, "nr_throttled");
+    if (all && throttled && *all > 0) return Periods{static_cast<double>(*all), static_cast<double>(*throttled)};
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> Cgroup::cpuset() const {

@@ -18,6 +18,12 @@ class Cgroup {
 
   // In cores.
   std::optional<double> cpu_quota() const;
+  // Since the group was made: the periods of its quota, and those in which it ran out.
+  struct Periods {
+    double all = 0;
+    double throttled = 0;
+  };
+  std::optional<Periods> quota_periods() const;
   // As the kernel lists them: "0-3,8".
   std::optional<std::string> cpuset() const;
   std::optional<int64_t> memory_limit() const;
@@ -30,6 +36,7 @@ class Cgroup {
 
   std::string membership_;
   std::string mountinfo_;
+  std::vector<fs::path> cpu_folders_;
 };
 
 }  // namespace gradmark

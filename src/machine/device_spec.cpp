@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "machine/cpu.h"
+#include "machine/gpu_monitor.h"
 
 namespace gradmark {
 
@@ -25,6 +26,6 @@ DeviceSpec parse_device(std::string_view text) {
   return spec;
 }
 
-bool has_nvidia_driver() { return ::access("/dev/nvidiactl", F_OK) == 0; }
+bool has_nvidia_driver() { return ::access("/dev/nvidiactl", F_OK) == 0 || !list_gpus().gpus.empty(); }
 
 }  // namespace gradmark

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "machine/gpu.h"
+
 namespace gradmark {
 
 // The machine as this process sees it.
@@ -26,6 +28,8 @@ struct Machine {
   std::optional<double> cpu_quota;
   std::optional<int64_t> memory_limit_bytes;
   std::optional<std::string> huge_pages;
+  // The one that the case computes on.
+  std::optional<Gpu> gpu;
 };
 
 Machine describe_machine();

@@ -48,16 +48,18 @@ LoadMeter::LoadMeter()
       own_(seconds_on(CLOCK_PROCESS_CPUTIME_ID)),
       start_(now()) {}
 
-Load LoadMeter::since_start() const {
-  const double seconds = now() - start_;
+Load LoadMeter::lap() {
+  const LoadMeter before = std::exchange(*this, LoadMeter());
+  const double seconds = start_ - before.start_;
   const auto percent = [&](double used) {
     return std::clamp(100 * used / seconds / static_cast<double>(cores_.size()), 0.0, 100.0);
   };
-  const double own = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - own_;
-  const auto all = read_core_times(cores_);
-  if (!all || !all_ || seconds < 0.5) return {percent(own)};
-  return {percent(own), percent(all->busy - all_->busy - own), percent(all->stolen - all_->stolen)};
+  const double own = own_ - before.own_;
+  if (!all_ || !before.all_ || seconds < 0.5) return {percent(own)};
+  return {percent(own), percent(all_->busy - before.all_->busy - own), percent(all_->stolen - before.all_->stolen)};
 }
+
+double thread_cpu_seconds() { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
 std::optional<double> process_age() {
   // After the name in parentheses, the 20th field is the start, in ticks since boot.

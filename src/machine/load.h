@@ -28,7 +28,8 @@ struct Load {
 class LoadMeter {
  public:
   LoadMeter();
-  Load since_start() const;
+  // Since it was made, or last asked.
+  Load lap();
 
  private:
   Cores cores_;
@@ -36,6 +37,8 @@ class LoadMeter {
   double own_;
   double start_;
 };
+
+double thread_cpu_seconds();
 
 // Seconds since this process was started.
 std::optional<double> process_age();

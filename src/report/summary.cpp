@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "report/roofline.h"
 #include "report/table.h"
 
 namespace gradmark {
@@ -18,11 +19,58 @@ std::string throughput_of(const Result& result) {
     text += fmt::format(" over all {} ranks", result.settings.ranks.value_or(1));
   if (const std::string interval = interval_of(result); !interval.empty())
     text += fmt::format(" (95% interval {})", interval);
-  if (const auto flops = result.flops_per_second) {
-    text += *flops < 1e12 ? fmt::format(", {} GFLOP/s", format_figure(*flops / 1e9))
-                          : fmt::format(", {} TFLOP/s", format_figure(*flops / 1e12));
+  return text;
+}
+
+std::string arithmetic_of(const Result& result) {
+  if (!result.flops_per_second) return "";
+  std::string text = format_rate(*result.flops_per_second, "FLOP/s");
+  if (const Peak& peak = result.peak; peak.share && peak.flops_per_second) {
+    text += fmt::format(", {} of the peak of {} ({})", format_percent(*peak.share),
+                        format_rate(*peak.flops_per_second, "FLOP/s"), peak.source.value_or(""));
   }
   return text;
+}
+
+std::string gpu_of(const Result& result) {
+  if (!result.machine.gpu) return "";
+  const Telemetry& telemetry = result.telemetry;
+  Parts parts{result.machine.gpu->name};
+  if (telemetry.gpu_percent)
+    parts.push_back(fmt::format("busy {:.0f}%{}", *telemetry.gpu_percent,
+                                telemetry.gpu_percent_from == "events" ? " (from CUDA events)" : ""));
+  if (telemetry.gpu_sm_percent) parts.push_back(fmt::format("multiprocessors {:.0f}%", *telemetry.gpu_sm_percent));
+  if (telemetry.gpu_tensor_percent) parts.push_back(fmt::format("tensor cores {:.0f}%", *telemetry.gpu_tensor_percent));
+  if (telemetry.gpu_sm_mhz) parts.push_back(fmt::format("{:.0f} MHz", *telemetry.gpu_sm_mhz));
+  if (telemetry.gpu_celsius) parts.push_back(fmt::format("{:.0f} °C", *telemetry.gpu_celsius));
+  if (result.queue.captured == true) parts.emplace_back("replaying a CUDA graph");
+  return join(parts, ", ");
+}
+
+std::string power_of(const Result& result) {
+  const Telemetry& telemetry = result.telemetry;
+  if (!telemetry.watts) return "";
+  const std::string text = fmt::format("{} W for {}", format_figure(*telemetry.watts), telemetry.watts_of.value_or(""));
+  if (!telemetry.samples_per_joule) return text;
+  return fmt::format("{}: {} {} a joule", text, format_figure(*telemetry.samples_per_joule),
+                     split(result.model.unit, '/')[0]);
+}
+
+std::string loss_scale_of(const Result& result) {
+  const LossScaling& scaling = result.loss_scaling;
+  if (!scaling.scale) return "";
+  return fmt::format("{} at the end; {} overflowed and updated nothing", format_figure(*scaling.scale),
+                     format_count(scaling.skipped_steps.value_or(0), "timed step"));
+}
+
+std::string memory_of(const Result& result) {
+  const Memory& memory = result.memory;
+  if (!memory.peak_bytes || result.settings.mode == Mode::kProbe) return "";
+  std::string text = format_bytes(static_cast<double>(*memory.peak_bytes));
+  if (memory.device_peak_bytes)
+    text = fmt::format("{} on the GPU and {} on the host", format_bytes(static_cast<double>(*memory.device_peak_bytes)),
+                       text);
+  return text + (result.settings.ranks > 1 ? " a rank at its peak" : " at its peak");
 }
 
 std::string window_of(const Result& result) {
@@ -139,11 +187,18 @@ std::string title_of(const Case& settings) {
   if (settings.mode != Mode::kProbe)
     parts.push_back(settings.reads_data() ? "data " + settings.data : "synthetic data");
   if (settings.no_decode) parts.emplace_back("not decoded");
+  if (settings.tenant) parts.insert(parts.begin(), tenant_of(settings));
   return printable((settings.label ? *settings.label + ": " : "") + join(parts, ", "));
+}
+
+std::string tenant_of(const Case& settings) {
+  return fmt::format("tenant {} {}", settings.tenant.value_or(0), settings.phase.value_or(SharePhase::kAlone));
 }
 
 std::string figure_of(const Result& result) {
   if (!result.throughput) return name_of(result.status);
+  if (!result.peaks.empty())
+    return format_rate(result.throughput->value, result.throughput->unit) + " in " + result.peaks[0].name;
   if (result.settings.mode == Mode::kProbe) return per_second(result.throughput->value) + " of bus bandwidth";
   const std::string figure = fmt::format("{} {}", format_figure(result.throughput->value), result.throughput->unit);
   return result.origin == Origin::kMeasured ? figure : fmt::format("{}, {}", figure, result.origin);
@@ -154,8 +209,7 @@ std::string interval_of(const Result& result) {
   return fmt::format("{} to {}", format_figure(*result.throughput->low), format_figure(*result.throughput->high));
 }
 
-std::string machine_of(const Result& result) {
-  const Machine& machine = result.machine;
+std::string machine_of(const Machine& machine) {
   Parts parts{machine.cpu.value_or(machine.architecture)};
   if (machine.instruction_set) parts.push_back(*machine.instruction_set);
   if (machine.cores) parts.push_back(format_count(*machine.cores, "core"));
@@ -166,7 +220,7 @@ std::string machine_of(const Result& result) {
 }
 
 std::string details_of(const Result& result) {
-  std::string text;
+  std::string text = peaks_table(result) + profile_tables(result);
   if (!result.stages.empty()) {
     Table table{{"stage, alone", "threads", "images/s", "MB/s"}};
     for (const Stage& stage : result.stages) {
@@ -189,30 +243,29 @@ std::string details_of(const Result& result) {
 
 std::string summary_of(const Result& result) {
   std::string text = title_of(result.settings) + "\n";
-  const auto line = [&](std::string_view name, const std::string& value) {
-    if (!value.empty()) text += fmt::format("  {:<12}{}\n", name, printable(value));
-  };
+  const auto line = [&](std::string_view name, const std::string& value) { text += labelled(name, value); };
   if (!result.throughput) {
     line("no figure", name_of(result.status));
     return text;
   }
   line("throughput", throughput_of(result));
+  line("arithmetic", arithmetic_of(result));
   line("utilisation", utilization_of(result));
   line("accuracy", accuracy_of(result));
   line("timed", window_of(result));
   line("step time", percentiles_of(result.latency_ms));
   line("loss", loss_of(result));
+  line("loss scale", loss_scale_of(result));
   line("storage", storage_of(result));
   line("read time", result.storage.cache == Cache::kWarm ? "" : percentiles_of(result.storage.read_latency_ms));
   line("exchange", exchange_of(result));
   if (const Bottleneck& limit = result.bottleneck; limit.kind)
     line("bottleneck", fmt::format("{}: {}", *limit.kind, limit.why.value_or("")));
   line("", result.bottleneck.remedy.value_or(""));
-  if (const auto peak = result.memory.peak_bytes; peak && result.settings.mode != Mode::kProbe) {
-    line("memory", format_bytes(static_cast<double>(*peak)) +
-                       (result.settings.ranks > 1 ? " a rank at its peak" : " at its peak"));
-  }
-  line("machine", machine_of(result));
+  line("memory", memory_of(result));
+  line("GPU", gpu_of(result));
+  line("power", power_of(result));
+  line("machine", machine_of(result.machine));
   return text + ranks_table(result) + details_of(result);
 }
 

@@ -15,7 +15,9 @@ std::string title_of(const Case& settings);
 // "12.8 images/s", marked if it is not an ordinary measurement; or the status if there is no figure.
 std::string figure_of(const Result& result);
 std::string interval_of(const Result& result);
-std::string machine_of(const Result& result);
+std::string machine_of(const Machine& machine);
+// "tenant 2 alone"
+std::string tenant_of(const Case& settings);
 
 // The tables that belong under a result: stages, all-reduce sizes, the projection.
 std::string details_of(const Result& result);

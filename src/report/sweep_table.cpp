@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "report/summary.h"
 #include "report/table.h"
+#include "report/tenants.h"
 #include "results/json.h"
 
 namespace gradmark {
@@ -93,9 +94,14 @@ void add_figure_columns(const Results& results, Table& table) {
   add("step p50",
       [&](const Result& r) { return shown(r.latency_ms.p50, [](double ms) { return format_seconds(ms / 1000); }); });
   add("read MB/s", [&](const Result& r) { return shown(r.storage.read_mb_per_second, format_figure); });
-  add("memory", [](const Result& r) {
-    return r.memory.peak_bytes ? format_bytes(static_cast<double>(*r.memory.peak_bytes)) : "";
-  });
+  add("of peak", [&](const Result& r) { return shown(r.peak.share, format_percent); });
+  add("watts", [&](const Result& r) { return shown(r.telemetry.watts, format_figure); });
+  add("a joule", [&](const Result& r) { return shown(r.telemetry.samples_per_joule, format_figure); });
+  const auto bytes = [](const std::optional<int64_t>& count) {
+    return count ? format_bytes(static_cast<double>(*count)) : "";
+  };
+  add("GPU memory", [&](const Result& r) { return bytes(r.memory.device_peak_bytes); });
+  add("memory", [&](const Result& r) { return bytes(r.memory.peak_bytes); });
   add("bottleneck", [](const Result& r) { return r.bottleneck.kind ? name_of(*r.bottleneck.kind) : ""; });
   add_column(table, "status", [&](size_t row) {
     if (!results[row].throughput) return name_of(results[row].status);
@@ -122,9 +128,7 @@ std::string findings(const Results& results) {
   return text.empty() ? "" : "\n" + text;
 }
 
-}  // namespace
-
-std::string text_report(const Results& results) {
+std::string sweep_report(const Results& results) {
   if (results.size() < 2) return results.empty() ? "" : summary_of(results[0]);
   Table table{.rows = std::vector<std::vector<std::string>>(results.size())};
   add_column(table, "case", [](size_t row) { return std::to_string(row + 1); });
@@ -136,7 +140,7 @@ std::string text_report(const Results& results) {
   text += "\n" + to_text(table);
   if (std::ranges::any_of(results,
                           [](const Result& result) { return result.settings.batch_rule == BatchRule::kLowered; })) {
-    text += "  * lowered from the model's usual batch to suit the device\n";
+    text += kLoweredNote;
   }
   text += findings(results);
   for (size_t i = 0; i < results.size(); ++i) {
@@ -144,6 +148,18 @@ std::string text_report(const Results& results) {
       text += fmt::format("\n  case {}:{}", i + 1, details);
   }
   return text;
+}
+
+}  // namespace
+
+std::string text_report(const Results& results) {
+  Results tenants;
+  Results others;
+  std::ranges::partition_copy(results, std::back_inserter(tenants), std::back_inserter(others),
+                              [](const Result& result) { return result.settings.tenant.has_value(); });
+  // Tenants make a table of their own, which starts from their runs alone.
+  if (tenants.empty() || tenants[0].settings.phase != SharePhase::kAlone) return sweep_report(results);
+  return sweep_report(others) + (others.empty() ? "" : "\n") + tenants_report(tenants);
 }
 
 }  // namespace gradmark

@@ -13,6 +13,10 @@ size_t characters_in(std::string_view utf8) {
 
 }  // namespace
 
+std::string labelled(std::string_view label, const std::string& value) {
+  return value.empty() ? "" : fmt::format("  {:<12}{}\n", label, printable(value));
+}
+
 std::string printable(std::string_view text) {
   std::string safe(text);
   std::ranges::replace_if(safe, [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }, '?');

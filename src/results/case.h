@@ -23,6 +23,9 @@ constexpr auto names_of(Sync /*tag*/) { return std::array{"all-reduce", "none"};
 enum class Transport : uint8_t { kGloo, kNccl, kMpi };
 constexpr auto names_of(Transport /*tag*/) { return std::array{"gloo", "nccl", "mpi"}; }
 
+enum class SharePhase : uint8_t { kAlone, kTogether };
+constexpr auto names_of(SharePhase /*tag*/) { return std::array{"alone", "together"}; }
+
 // One point of a sweep. As it is planned, "auto" and empty members are still open; the worker settles them, and in a
 // result what is still empty does not apply. docs/options.md explains each.
 struct Case {
@@ -76,6 +79,11 @@ struct Case {
   std::optional<int64_t> warmup;
   std::optional<double> timeout;
   std::optional<std::string> before_case;
+
+  bool profile = false;
+  // Under `share`. Tenants count from 1.
+  std::optional<int> tenant;
+  std::optional<SharePhase> phase;
 
   bool operator==(const Case&) const = default;
 

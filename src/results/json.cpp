@@ -7,14 +7,25 @@ namespace gradmark {
 GRADMARK_JSON(Case, mode, model, engine, device, precision, batch, batch_rule, ranks, threads, data, label, image_size,
               isa, weights, seed, repeat, optimizer, learning_rate, weight_decay, split, label_offset, cache,
               read_threads, decode_threads, direct_io, skip_damaged, no_decode, emulate, baseline, sync, collectives,
-              gradient_precision, project, project_bandwidth, steps, duration, epochs, warmup, timeout, before_case)
+              gradient_precision, project, project_bandwidth, steps, duration, epochs, warmup, timeout, before_case,
+              profile, tenant, phase)
+GRADMARK_JSON(PlannedCase, settings, requested)
+GRADMARK_JSON(Gpu, name, uuid, board_uuid, mig_profile, vgpu_profile, mig_enabled, capability, multiprocessors,
+              memory_bytes, board_memory_bytes, power_limit_watts, default_power_limit_watts, max_sm_mhz)
+GRADMARK_JSON(Peak, flops_per_second, source, share, memory_bytes_per_second)
+GRADMARK_JSON(ProbedPeak, name, unit, measured, data_sheet)
+GRADMARK_JSON(LayerTime, name, kind, phase, seconds, flops, bytes, bound)
+GRADMARK_JSON(Profile, seconds, arithmetic_share, memory_share, layers)
+GRADMARK_JSON(DeviceQueue, busy_share, starved_share, captured)
+GRADMARK_JSON(LossScaling, skipped_steps, skipped_untimed_steps, scale)
+GRADMARK_JSON(Sharing, tenants, slowdown, total, baseline, gain)
 GRADMARK_JSON(Step, at, seconds, input_wait, loss, samples, count)
 GRADMARK_JSON(Throughput, value, low, high, unit)
 GRADMARK_JSON(Latencies, p50, p90, p95, p99)
 GRADMARK_JSON(Window, steps, stopped_by, warmup_steps, warmup_seconds, first_step_seconds)
 GRADMARK_JSON(ModelFacts, parameters, flops_per_sample, unit)
 GRADMARK_JSON(Accuracy, top1, top5)
-GRADMARK_JSON(Memory, peak_bytes, estimated_bytes)
+GRADMARK_JSON(Memory, peak_bytes, estimated_bytes, device_peak_bytes, device_estimated_bytes)
 GRADMARK_JSON(TimeShare, compute, input, communication)
 GRADMARK_JSON(Bottleneck, kind, why, remedy)
 GRADMARK_JSON(ReadInterval, at, mb_per_second, p50_ms, p99_ms)
@@ -31,16 +42,23 @@ GRADMARK_JSON(Communication, transport, bytes_per_step, exposed_seconds, bus_byt
 GRADMARK_JSON(ProjectedPoint, ranks, value, low, high)
 GRADMARK_JSON(Projection, assumptions, points)
 GRADMARK_JSON(RankFacts, rank, host, device, steps, samples, seconds, samples_per_second, input_wait,
-              communication_wait, peak_bytes, weights_fingerprint)
-GRADMARK_JSON(Telemetry, cpu_percent, other_cpu_percent, steal_percent, gpu_percent, watts)
+              communication_wait, peak_bytes, weights_fingerprint, gpu)
+#define READINGS                                                                                                       \
+  cpu_percent, other_cpu_percent, steal_percent, cpu_throttled_percent, cpu_watts, disk_read_mb_per_second,            \
+      disk_write_mb_per_second, network_in_mb_per_second, network_out_mb_per_second, gpu_percent, gpu_sm_percent,      \
+      gpu_tensor_percent, gpu_memory_bytes, gpu_watts, gpu_sm_mhz, gpu_memory_mhz, gpu_celsius, gpu_throttled_percent, \
+      gpu_throttle_reasons
+GRADMARK_JSON(TelemetrySample, rank, at, seconds, in_window, READINGS)
+GRADMARK_JSON(Telemetry, READINGS, gpu_percent_from, watts, watts_of, samples_per_joule, sampler_percent, series)
 GRADMARK_JSON(Cost, per_hour, basis, per_million_samples)
 GRADMARK_JSON(Machine, host, architecture, cpu, instruction_set, cores, affinity, memory_bytes, kernel, os, container,
-              virtual_machine, cpu_quota, memory_limit_bytes, huge_pages)
+              virtual_machine, cpu_quota, memory_limit_bytes, huge_pages, gpu)
 
 #define RESULT_HEAD schema, status, reasons, warnings, notes, origin, started
-#define RESULT_BODY                                                                                                    \
-  model, samples, seconds, throughput, flops_per_second, window, latency_ms, accuracy, memory, time_share, bottleneck, \
-      input, storage, stages, emulation, communication, projection, ranks, telemetry, cost, machine, software, steps
+#define RESULT_BODY                                                                                                   \
+  model, samples, seconds, throughput, flops_per_second, peak, peaks, arithmetic_error, queue, loss_scaling, sharing, \
+      profile, window, latency_ms, accuracy, memory, time_share, bottleneck, input, storage, stages, emulation,       \
+      communication, projection, ranks, telemetry, cost, machine, software, steps
 
 void to_json(Json& json, const Result& result) {
   const Result& object = result;

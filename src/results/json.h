@@ -9,6 +9,12 @@ namespace gradmark {
 void to_json(Json& json, const Case& object);
 void from_json(const Json& json, Case& object);
 
+void to_json(Json& json, const PlannedCase& object);
+void from_json(const Json& json, PlannedCase& object);
+
+void to_json(Json& json, const Gpu& object);
+void to_json(Json& json, const Machine& object);
+
 void to_json(Json& json, const Result& result);
 void from_json(const Json& json, Result& result);
 

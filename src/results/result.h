@@ -9,6 +9,8 @@
 
 #include "machine/inventory.h"
 #include "results/case.h"
+#include "results/roofline.h"
+#include "results/telemetry.h"
 
 // The members are the keys of a result file; docs/results.md explains each. What is not known is empty, never 0.
 namespace gradmark {
@@ -76,6 +78,9 @@ struct Memory {
   // The largest of any rank's.
   std::optional<int64_t> peak_bytes;
   std::optional<int64_t> estimated_bytes;
+  // Of a GPU's memory: what LibTorch held, and the estimate for the whole process.
+  std::optional<int64_t> device_peak_bytes;
+  std::optional<int64_t> device_estimated_bytes;
 };
 
 struct TimeShare {
@@ -195,12 +200,35 @@ struct RankFacts {
   std::optional<int64_t> peak_bytes;
   // A projection of the final weights, scaled by their norm. Data-parallel ranks must agree on it.
   std::optional<double> weights_fingerprint;
+  std::optional<Gpu> gpu;
 };
 
-struct Telemetry {
-  // Of the cores that the case may use: ours, other processes', and what the hypervisor took.
-  std::optional<double> cpu_percent, other_cpu_percent, steal_percent;
-  std::optional<double> gpu_percent, watts;
+// How well the host keeps a GPU supplied, in shares of the window.
+struct DeviceQueue {
+  // Between a step's first operation and its last.
+  std::optional<double> busy_share;
+  // In steps that the device finished as fast as the host could queue them.
+  std::optional<double> starved_share;
+  // Whether a step is one replay of a CUDA graph.
+  std::optional<bool> captured;
+};
+
+struct LossScaling {
+  std::optional<int64_t> skipped_steps;
+  std::optional<int64_t> skipped_untimed_steps;
+  // At the end.
+  std::optional<double> scale;
+};
+
+// For a tenant that ran together with others.
+struct Sharing {
+  std::optional<int> tenants;
+  // Its rate alone, over this one.
+  std::optional<double> slowdown;
+  // All tenants' rates.
+  std::optional<double> total;
+  // The whole device's rate at this tenant's work, and the sum of all tenants' shares of theirs.
+  std::optional<double> baseline, gain;
 };
 
 struct Cost {
@@ -228,6 +256,14 @@ struct Result {
   std::optional<double> seconds;
   std::optional<Throughput> throughput;
   std::optional<double> flops_per_second;
+  Peak peak;
+  std::vector<ProbedPeak> peaks;
+  // Of the check after the window, in relative L2.
+  std::optional<double> arithmetic_error;
+  DeviceQueue queue;
+  LossScaling loss_scaling;
+  Sharing sharing;
+  std::optional<Profile> profile;
   Window window;
   Latencies latency_ms;
   Accuracy accuracy;
@@ -246,6 +282,8 @@ struct Result {
   Machine machine;
   std::map<std::string, std::string> software;
   std::vector<Step> steps;
+
+  bool on_gpu() const { return machine.gpu.has_value(); }
 };
 
 // A result for a case that has not run yet, on this machine and now.

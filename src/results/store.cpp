@@ -115,7 +115,8 @@ LoadedResults load_results(const std::vector<fs::path>& paths) {
     }
     std::set<fs::path> files;
     for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
-      if (entry.path().extension() == ".json") files.insert(entry.path());
+      if (entry.path().extension() == ".json" && !entry.path().string().ends_with(kTraceExtension))
+        files.insert(entry.path());
     }
     for (const fs::path& file : files) loader.load_file(file);
   }

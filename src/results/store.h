@@ -9,6 +9,9 @@
 
 namespace gradmark {
 
+// A profile's trace lies beside its result, under this ending.
+constexpr const char* kTraceExtension = ".trace.json";
+
 // A folder of result files, one for each case.
 class ResultStore {
  public:

@@ -6,7 +6,7 @@
 namespace gradmark {
 
 GRADMARK_JSON(Among, index, count)
-GRADMARK_JSON(Placement, rank, node, host, gpus, cores, host_shares, address, interface)
+GRADMARK_JSON(Placement, rank, node, host, gpus, cores, host_shares, address, interface, tenant)
 GRADMARK_JSON(Assignment, task, settings, placement, text)
 
 }  // namespace gradmark

@@ -30,17 +30,25 @@ struct Placement {
   // Where it listens for other ranks.
   std::string address = "127.0.0.1";
   std::optional<std::string> interface;
+  // The cases that run at once under `share`, each of one rank.
+  Among tenant;
+
+  // Its number among the workers that run at once.
+  int seat() const { return rank + tenant.index; }
 };
 
 enum class Task : uint8_t {
   kRank,
   // Take part in MPI's start and end, for a case that does not use this node.
   kSitOut,
-  // These two answer with "finished" and a "value": rank 0's `text` through MPI, and the number of GPUs.
+  // These answer with "finished" and a "value": rank 0's `text` through MPI, and what worker/inspection.h gives.
   kShareText,
-  kCountGpus
+  kDescribe,
+  kTestArithmetic
 };
-constexpr auto names_of(Task /*tag*/) { return std::array{"rank", "sit-out", "share-text", "count-gpus"}; }
+constexpr auto names_of(Task /*tag*/) {
+  return std::array{"rank", "sit-out", "share-text", "describe", "test-arithmetic"};
+}
 
 // The first message that a worker gets. docs/architecture.md lists the others.
 struct Assignment {

@@ -53,7 +53,7 @@ void Crew::start(const Assignment& assignment) {
   const Descriptor theirs(ends[1]);
   auto process = std::make_unique<Process>(std::vector{worker_path()},
                                            Process::Options{theirs.get(), environment_for(assignment.settings)});
-  const int rank = assignment.placement.rank;
+  const int rank = assignment.placement.seat();
   workers_[rank] = {switchboard_->attach(std::move(ours)), std::move(process)};
   send(rank, {{"type", "assignment"}, {"assignment", assignment}});
 }

@@ -11,7 +11,8 @@
 namespace gradmark {
 
 struct WorkerMessage {
-  int rank = 0;
+  // Placement::seat()
+  int seat = 0;
   Json body;
 };
 

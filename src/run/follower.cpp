@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "results/json.h"
 #include "run/crew.h"
 
 namespace gradmark {
@@ -18,7 +19,7 @@ int follow(const JobSetup& setup, const std::function<void(const std::string&)>&
     const auto event = switchboard.wait(0.1);
     if (!event) continue;
     if (const auto message = crew.take(*event)) {
-      switchboard.send(leader, {{"type", "from"}, {"round", round}, {"rank", message->rank}, {"body", message->body}});
+      switchboard.send(leader, {{"type", "from"}, {"round", round}, {"rank", message->seat}, {"body", message->body}});
       continue;
     }
     if (!event->message) {
@@ -31,6 +32,8 @@ int follow(const JobSetup& setup, const std::function<void(const std::string&)>&
     if (type == "start") {
       round = order.at("round");
       crew.start(order.at("assignment"));
+    } else if (type == "offer") {
+      switchboard.send(leader, {{"type", "from"}, {"round", order.at("round")}, {"rank", 0}, {"body", setup.offer}});
     } else if (type == "to") {
       crew.send(order.at("rank"), order.at("body"));
     } else if (type == "stop") {

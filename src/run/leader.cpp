@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "results/json.h"
 
 namespace gradmark {
 namespace {
@@ -15,8 +16,19 @@ constexpr double kWaitForOnlookers = 120;
 
 }  // namespace
 
+std::vector<std::vector<PlannedCase>> Leader::collect_offers() {
+  std::vector<std::vector<PlannedCase>> offers{setup_.offer};
+  for (size_t node = 1; node < roster_.links.size(); ++node) {
+    switchboard_.send(roster_.links[node], {{"type", "offer"}, {"round", round_}});
+    std::optional<WorkerMessage> answer;
+    while (!(answer = wait(0.1))) throw_if_interrupted();
+    offers.push_back(answer->body);
+  }
+  return offers;
+}
+
 void Leader::start(const Assignment& assignment) {
-  const int node = node_of_rank_[assignment.placement.rank] = assignment.placement.node;
+  const int node = node_of_rank_[assignment.placement.seat()] = assignment.placement.node;
   if (node == 0) return crew_.start(assignment);
   switchboard_.send(roster_.links[node], {{"type", "start"}, {"round", round_}, {"assignment", assignment}});
 }

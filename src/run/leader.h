@@ -29,6 +29,9 @@ class Leader {
   const Launch& launch() const { return setup_.launch; }
   const std::vector<NodeFacts>& nodes() const { return roster_.nodes; }
 
+  // Each node's JobSetup::offer. Throws NodeLost.
+  std::vector<std::vector<PlannedCase>> collect_offers();
+
   void start(const Assignment& assignment);
   void send(int rank, const Json& message);
   // Throws NodeLost.

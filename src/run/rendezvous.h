@@ -16,6 +16,8 @@ struct JobSetup {
   NodeFacts self;
   // The cases, as text. All nodes must have the same.
   std::string plan;
+  // Under `share`, this node's own tenants.
+  std::vector<PlannedCase> offer;
   // Why this node cannot take part. It joins all the same, so that the others need not wait for it.
   std::optional<std::string> problem;
   // How long to wait for the others to start, and how long one may then stay silent.

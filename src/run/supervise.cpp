@@ -2,190 +2,95 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <algorithm>
 
 #include "analysis/conclude.h"
-#include "analysis/merge.h"
-#include "base/clock.h"
-#include "base/interrupt.h"
-#include "base/units.h"
-#include "results/json.h"
+#include "run/case_run.h"
 
 namespace gradmark {
 namespace {
 
-// When a rank dies, its peers' collectives fail too. This is how long we listen for the one that is really to blame.
-constexpr double kBlameSeconds = 2;
+constexpr double kTickSeconds = 0.05;
 
-class CaseRun {
- public:
-  CaseRun(Leader& leader, const PlannedCase& planned, std::function<void(const Progress&)> on_progress)
-      : leader_(&leader),
-        planned_(&planned),
-        on_progress_(std::move(on_progress)),
-        result_(blank_result(planned)),
-        deadline_(now() + planned.settings.timeout.value_or(INFINITY)) {}
+void run_command_before(Leader& leader, const std::string& command, CaseRun& run) {
+  Process process({"/bin/sh", "-c", command}, {});
+  for (; !run.is_over() && !process.wait(0); run.check_time()) leader.wait(kTickSeconds);
+  if (!run.is_over() && !process.succeeded())
+    throw Error(fmt::format("--before-case `{}` {}", command, process.outcome()));
+}
 
-  Supervised run(int most_ranks) {
-    std::optional<std::string> ends_job;
-    try {
-      placements_ = place_ranks(leader_->nodes(), planned_->settings.ranks.value_or(1), most_ranks);
-      run_command_before();
-      if (!over_) start_workers();
-      while (!over_ && std::ssize(finished_) < workers_) pump();
-    } catch (const NodeLost& lost) {
-      end(Status::kFailed, reason_from(lost));
-      ends_job = lost.what();
-    } catch (const std::exception& error) {
-      end(status_from(error), reason_from(error));
-    }
-    leader_->stop_workers();
-    if (!over_) {
-      conclude_from_ranks();
-    } else if (table_.contains(kMpiStarted) && !ends_job) {
-      ends_job = "MPI cannot be started again after a case that used it was cut short";
-    }
-    return {std::move(result_), ends_job};
-  }
-
- private:
-  void run_command_before() {
-    const auto& command = planned_->settings.before_case;
-    if (!command) return;
-    on_progress_({.phase = "running --before-case"});
-    Process process({"/bin/sh", "-c", *command}, {});
-    while (!over_ && !process.wait(0)) pump();
-    if (!over_ && !process.succeeded()) throw Error(fmt::format("--before-case `{}` {}", *command, process.outcome()));
-  }
-
-  void start_workers() {
-    const Case& settings = planned_->settings;
-    const bool uses_mpi = settings.collectives == Transport::kMpi;
-    if (uses_mpi && (!leader_->launch().is_open_mpi() || total_slots(leader_->nodes()) != leader_->launch().nodes)) {
-      throw Unsupported("--collectives mpi needs Open MPI's mpirun to start each rank",
-                        "use `mpirun -n RANKS gradmark ...`, or --collectives gloo");
-    }
-    on_progress_({.phase = "starting"});
-    for (const Placement& placement : placements_) leader_->start({.settings = settings, .placement = placement});
-    workers_ = static_cast<int>(placements_.size());
-    for (; uses_mpi && workers_ < leader_->launch().nodes; ++workers_) {
-      placements_.push_back({.rank = workers_, .node = workers_});
-      leader_->start({.task = Task::kSitOut, .placement = placements_.back()});
-    }
-  }
-
-  void pump() {
-    if (const auto message = leader_->wait(0.05)) handle(message->rank, message->body);
-    if (over_) return;
-    if (interrupt_signal() != 0) {
-      end(Status::kInterrupted, "interrupted before it had finished");
-    } else if (now() > deadline_) {
-      end(Status::kTimeout, fmt::format("it was still running after {}; raise --timeout, or lower --batch or --steps",
-                                        format_seconds(planned_->settings.timeout.value_or(0))));
-    } else if (now() > blame_deadline_) {
-      end(Status::kFailed, collective_failure_);
-    }
-  }
-
-  void handle(int rank, const Json& message) {
-    const std::string type = message.at("type");
-    if (type == "set") {
-      table_[message.at("key")] = message.at("value");
-      answer_waiting(message.at("key"));
-    } else if (type == "get") {
-      waiting_.emplace(message.at("key"), rank);
-      answer_waiting(message.at("key"));
-    } else if (type == "progress") {
-      on_progress_({message.at("phase"), message.at("share").get<std::optional<double>>(),
-                    message.at("rate").get<std::optional<double>>()});
-    } else if (type == "settled") {
-      adopt(message.at("result"));
-    } else if (type == "finished") {
-      finished_[rank] = message.value("result", Json());
-    } else if (type == "failed") {
-      handle_failure(rank, message);
-    } else if (type == "exited" && !finished_.contains(rank) && !bystanders_.contains(rank)) {
-      end(Status::kFailed, fmt::format("{} {}", name(rank), message.at("outcome").get<std::string>()));
-    }
-  }
-
-  void handle_failure(int rank, const Json& message) {
-    const Result failed = message.at("result");
-    const bool is_finding = failed.status == Status::kUnsupported || failed.status == Status::kDoesNotFit;
-    const bool named = workers_ > 1 && (!is_finding || leader_->nodes().size() > 1);
-    const std::string reason = named ? fmt::format("{}: {}", name(rank), failed.reasons.at(0)) : failed.reasons.at(0);
-    if (message.at("blames_peer")) {
-      if (bystanders_.empty()) {
-        collective_failure_ = reason;
-        blame_deadline_ = now() + kBlameSeconds;
+// Calls `start`, and follows the cases until all are over or one is cut short.
+// Returns why the job cannot go on, if it cannot.
+std::optional<std::string> follow_cases(Leader& leader, std::vector<CaseRun>& runs,
+                                        const std::function<void()>& start) {
+  SharedKeys keys(leader);
+  const auto cut_short = [&] { return std::ranges::any_of(runs, &CaseRun::was_cut_short); };
+  std::optional<std::string> ends_job;
+  try {
+    start();
+    while (!cut_short() && !std::ranges::all_of(runs, &CaseRun::is_over)) {
+      // Workers are the ranks of one case, or the one rank of each of several.
+      if (const auto message = leader.wait(kTickSeconds); message && !keys.handle(message->seat, message->body)) {
+        const int seat = message->seat;
+        runs.at(runs.size() == 1 ? 0 : seat).handle(runs.size() == 1 ? seat : 0, message->body);
       }
-      bystanders_.insert(rank);
-      return;
+      for (CaseRun& run : runs) run.check_time();
     }
-    adopt(failed);
-    end(failed.status, reason);
+  } catch (const std::exception& error) {
+    for (CaseRun& run : runs) run.end(status_from(error), reason_from(error));
+    if (dynamic_cast<const NodeLost*>(&error) != nullptr) ends_job = error.what();
   }
-
-  void answer_waiting(const std::string& key) {
-    if (!table_.contains(key)) return;
-    for (auto [entry, last] = waiting_.equal_range(key); entry != last; ++entry) {
-      leader_->send(entry->second, {{"type", "value"}, {"key", key}, {"value", table_[key]}});
-    }
-    waiting_.erase(key);
-  }
-
-  std::string name(int rank) const {
-    if (workers_ == 1) return "the worker";
-    return fmt::format("rank {} on {}", rank, leader_->nodes()[placements_[rank].node].host);
-  }
-
-  // Takes a worker's account of the case in place of ours, which has only what was planned.
-  void adopt(Result account) {
-    account.requested = result_.requested;
-    account.started = result_.started;
-    if (!leader_->launch().launcher.empty()) account.software["launcher"] = leader_->launch().launcher;
-    result_ = std::move(account);
-  }
-
-  void conclude_from_ranks() {
-    std::vector<Result> ranks;
-    for (const auto& [rank, json] : finished_) {
-      if (!json.is_null()) ranks.push_back(json);
-    }
-    adopt(merge_ranks(ranks));
-    conclude(result_);
-  }
-
-  void end(Status status, const std::string& reason) {
-    over_ = true;
-    result_.status = status;
-    result_.reasons = {reason};
-  }
-
-  Leader* leader_;
-  const PlannedCase* planned_;
-  std::function<void(const Progress&)> on_progress_;
-  Result result_;
-  double deadline_;
-  bool over_ = false;
-
-  std::vector<Placement> placements_;
-  int workers_ = 0;
-  std::map<int, Json> finished_;
-  // The table through which ranks find and wait for each other.
-  std::map<std::string, std::string> table_;
-  std::multimap<std::string, int> waiting_;
-  // Ranks that failed only because another did.
-  std::set<int> bystanders_;
-  std::string collective_failure_;
-  double blame_deadline_ = INFINITY;
-};
+  leader.stop_workers();
+  if (cut_short() && keys.contains(kMpiStarted) && !ends_job)
+    return "MPI cannot be started again after a case that used it was cut short";
+  return ends_job;
+}
 
 }  // namespace
 
 Supervised supervise(Leader& leader, const PlannedCase& planned, int most_ranks,
                      const std::function<void(const Progress&)>& on_progress) {
-  return CaseRun(leader, planned, on_progress).run(most_ranks);
+  std::vector<CaseRun> runs{{leader, planned, on_progress}};
+  const auto ends_job = follow_cases(leader, runs, [&] {
+    std::vector<Placement> placements = place_ranks(leader.nodes(), planned.settings.ranks.value_or(1), most_ranks);
+    if (const auto& command = planned.settings.before_case) {
+      on_progress({.phase = "running --before-case"});
+      run_command_before(leader, *command, runs[0]);
+    }
+    if (!runs[0].is_over()) runs[0].start(std::move(placements));
+  });
+  return {{runs[0].take_result()}, ends_job};
+}
+
+Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,
+                             const std::function<void(const Progress&)>& on_progress) {
+  const auto count = static_cast<int>(tenants.size());
+  std::vector<CaseRun> runs;
+  runs.reserve(count);
+  // One line of progress will do.
+  for (const Tenant& tenant : tenants)
+    runs.emplace_back(leader, tenant.planned, runs.empty() ? on_progress : [](const Progress&) {});
+  Supervised supervised{.ends_job = follow_cases(leader, runs, [&] {
+                          for (int i = 0; i < count; ++i)
+                            runs[i].start(
+                                {{.node = tenants[i].node, .host = {0, tenants[i].on_host}, .tenant = {i, count}}});
+                        })};
+
+  const auto culprit = std::ranges::find_if(runs, &CaseRun::was_cut_short) - runs.begin();
+  for (CaseRun& run : runs) {
+    if (culprit < count)
+      run.end(Status::kInvalid, fmt::format("tenant {} did not run to its end; see its reason",
+                                            tenants[culprit].planned.settings.tenant.value_or(0)));
+    supervised.results.push_back(run.take_result());
+  }
+  // A tenant that met a fault took its load off the others.
+  const auto faulty = std::ranges::find_if(supervised.results, [](const Result& result) { return !result.throughput; });
+  for (Result& result : supervised.results) {
+    if (faulty == supervised.results.end() || !result.throughput) continue;
+    invalidate(result, fmt::format("tenant {} has no figure, so the load was not as asked; see its reason",
+                                   faulty->settings.tenant.value_or(0)));
+  }
+  return supervised;
 }
 
 }  // namespace gradmark

@@ -19,7 +19,8 @@ struct Progress {
 };
 
 struct Supervised {
-  Result result;
+  // One for each case.
+  std::vector<Result> results;
   // Set if no further case can run on this job.
   std::optional<std::string> ends_job;
 };
@@ -27,5 +28,16 @@ struct Supervised {
 // Runs one case to its result, whatever becomes of its workers. `most_ranks` is that of the sweep's largest case.
 Supervised supervise(Leader& leader, const PlannedCase& planned, int most_ranks,
                      const std::function<void(const Progress&)>& on_progress);
+
+struct Tenant {
+  PlannedCase planned;
+  int node = 0;
+  // How many tenants divide its host's memory.
+  int on_host = 1;
+};
+
+// Runs them all at once. If one has no figure, none has.
+Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,
+                             const std::function<void(const Progress&)>& on_progress);
 
 }  // namespace gradmark

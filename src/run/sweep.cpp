@@ -38,6 +38,10 @@ int SweepOutcome::exit_code() const {
   return count(Status::kValid) > 0 && fine == std::ssize(results) && !cut_short ? 0 : 1;
 }
 
+std::string outcome_text(const Result& result) {
+  return name_of(result.status) + (result.reasons.empty() ? "; rank 0 has the figures" : ": " + result.reasons[0]);
+}
+
 SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObserver& observer) {
   int most_ranks = 1;
   std::vector<PlannedCase> distinct;
@@ -52,12 +56,11 @@ SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObse
   SweepOutcome outcome;
   for (size_t i = 0; i < distinct.size() && !outcome.cut_short && interrupt_signal() == 0; ++i) {
     observer.on_start(distinct[i], i, distinct.size());
-    auto [result, ends_job] =
+    auto [results, ends_job] =
         supervise(leader, distinct[i], most_ranks, [&](const Progress& now) { observer.on_progress(now); });
-    observer.on_result(result);
-    leader.say(fmt::format("case {} of {}: {}{}", i + 1, distinct.size(), result.status,
-                           result.reasons.empty() ? "; rank 0 has the figures" : ": " + result.reasons[0]));
-    outcome.results.push_back(std::move(result));
+    observer.on_result(results[0]);
+    leader.say(fmt::format("case {} of {}: {}", i + 1, distinct.size(), outcome_text(results[0])));
+    outcome.results.push_back(std::move(results[0]));
     if (i + 1 < distinct.size()) outcome.cut_short = ends_job;
   }
   return outcome;

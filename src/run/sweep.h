@@ -27,6 +27,9 @@ struct SweepOutcome {
   int exit_code() const;
 };
 
+// For the other nodes' logs.
+std::string outcome_text(const Result& result);
+
 // Runs the cases in order on a job whose nodes have gathered. A case that names no rank count takes all of the job.
 SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObserver& observer);
 

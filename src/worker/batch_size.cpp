@@ -34,15 +34,16 @@ int suited_to_device(const BatchLimits& limits) {
 }  // namespace
 
 int choose_batch(const Case& settings, const BatchLimits& limits) {
-  if (!limits.free && settings.batch_rule == BatchRule::kMax) {
+  // A tenant's batch was settled when it ran alone.
+  const BatchRule rule = settings.batch ? BatchRule::kGiven : settings.batch_rule;
+  if (!limits.free && rule == BatchRule::kMax) {
     throw Unsupported("--batch max needs to know the free memory, and /proc/meminfo does not say", "give a number");
   }
   int batch = settings.batch.value_or(suited_to_device(limits));
   if (!limits.free) return batch;
   const double free = *limits.free;
-  if (settings.batch_rule == BatchRule::kMax) batch = std::max(1, largest_fitting(limits, free));
-  while (settings.batch_rule == BatchRule::kUsual && batch > 1 && limits.needed(batch) > (1 - kHeadroom) * free)
-    batch /= 2;
+  if (rule == BatchRule::kMax) batch = std::max(1, largest_fitting(limits, free));
+  while (rule == BatchRule::kUsual && batch > 1 && limits.needed(batch) > (1 - kHeadroom) * free) batch /= 2;
   if (limits.needed(batch) <= free) return batch;
 
   const int fitting = largest_fitting(limits, free);

@@ -6,9 +6,10 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "engines/torch/torch_engine.h"
+#include "engines/gpu.h"
 #include "machine/cgroup.h"
 #include "machine/device_spec.h"
+#include "machine/gpu_monitor.h"
 #include "machine/topology/core_shares.h"
 
 namespace gradmark {
@@ -42,12 +43,7 @@ void take_cores(const DeviceSpec& spec, const Placement& placement, Result& resu
 }
 
 int pick_gpu(const DeviceSpec& spec, const Placement& placement) {
-  const int present = cuda_device_count();
-  if (present == 0) {
-    throw Unsupported(built_with_cuda() ? "CUDA finds no GPU here" : "this build of gradmark has no CUDA",
-                      built_with_cuda() ? "check that nvidia-smi lists one, or use --device cpu"
-                                        : "use --device cpu; docs/building.md shows how to build for GPUs");
-  }
+  const int present = count_gpus();
   std::vector<int> gpus = spec.indices;
   if (gpus.empty()) {
     gpus.resize(present);
@@ -65,26 +61,39 @@ int pick_gpu(const DeviceSpec& spec, const Placement& placement) {
   return gpus[placement.gpus.index];
 }
 
+RankDevice take_gpu(int index, Result& result) {
+  const OpenGpu opened = open_gpu(index);
+  const GpuListing listing = list_gpus();
+  const std::vector<std::string> selectors = split(environment_variable("CUDA_VISIBLE_DEVICES").value_or(""), ',');
+  result.software.merge(gpu_libraries());
+  if (listing.driver) result.software["nvidia_driver"] = *listing.driver;
+  result.machine.gpu = identify_gpu(opened.facts, listing.gpus, index < std::ssize(selectors) ? selectors[index] : "");
+  return {fmt::format("cuda:{}", index), opened.device, result.machine.gpu};
+}
+
+// Where there is a driver, a GPU that cannot be used is an error, and no reason to measure the CPU.
+bool wants_gpu(const DeviceSpec& spec) {
+  if (spec.kind != DeviceSpec::Kind::kAuto) return spec.kind == DeviceSpec::Kind::kCuda;
+  return built_with_cuda() && has_nvidia_driver();
+}
+
 }  // namespace
 
 RankDevice take_device(const Placement& placement, Result& result) {
   Case& settings = result.settings;
   const DeviceSpec spec = parse_device(settings.device);
   take_cores(spec, placement, result);
-  const bool may_use_gpu = settings.computes() || settings.mode == Mode::kProbe;
-  if (may_use_gpu && has_nvidia_driver() && !built_with_cuda()) {
+  if (!built_with_cuda() && has_nvidia_driver()) {
     result.warnings.emplace_back(
-        "this machine has an NVIDIA GPU, but this build has no CUDA and measures the CPU; "
-        "docs/building.md shows how to build for GPUs");
+        "this machine has an NVIDIA GPU, but this build has no CUDA and uses only the CPU; "
+        "docs/gpus.md shows how to build for GPUs");
   }
-  const bool on_gpu = may_use_gpu && (spec.kind == DeviceSpec::Kind::kCuda ||
-                                      (spec.kind == DeviceSpec::Kind::kAuto && cuda_device_count() > 0));
-  if (!on_gpu) {
+  if (!(settings.computes() || settings.mode == Mode::kProbe) || !wants_gpu(spec)) {
     if (spec.kind != DeviceSpec::Kind::kCpu) settings.device = "cpu";
-    return {false, "cpu:" + result.machine.affinity};
+    return {"cpu:" + result.machine.affinity};
   }
   if (spec.kind == DeviceSpec::Kind::kAuto) settings.device = "cuda";
-  return {true, fmt::format("cuda:{}", pick_gpu(spec, placement))};
+  return take_gpu(pick_gpu(spec, placement), result);
 }
 
 }  // namespace gradmark

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "results/result.h"
@@ -8,9 +9,11 @@
 namespace gradmark {
 
 struct RankDevice {
-  bool on_gpu = false;
   // "cuda:1", or "cpu:0-3".
   std::string name;
+  // What engines are given: "cpu", or the GPU as PyTorch spells it.
+  std::string for_engines = "cpu";
+  std::optional<Gpu> gpu;
 };
 
 // Binds the process to its share of the cores, picks its GPU, and settles the case's device and threads.

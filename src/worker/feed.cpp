@@ -100,7 +100,7 @@ SyntheticBatch& Feed::synthetic() {
                             Random{stream.seed, static_cast<uint64_t>(stream.rank)});
 }
 
-const Batch& Feed::warm_up_batch() { return starts_empty() ? synthetic().next() : *next(); }
+const Batch& Feed::untimed_batch() { return starts_empty() ? synthetic().next() : *next(); }
 
 const Batch& Feed::padding() { return synthetic().as_padding(); }
 
@@ -159,7 +159,10 @@ void Feed::close_window(double seconds) {
                                          format_count(*records, "image"),
                                          options_.stream.ranks > 1 ? " for this rank" : ""));
   }
-  stream.stop();
+}
+
+void Feed::stop() {
+  if (pipeline_) pipeline_->stream().stop();
 }
 
 }  // namespace gradmark

@@ -20,7 +20,7 @@ class Feed {
   bool starts_empty() const { return data_ && (cold() || options_.stream.epochs); }
   bool has_labels() const { return data_ && data_->labelled; }
 
-  const Batch& warm_up_batch();
+  const Batch& untimed_batch();
   // The last step before the clock starts, in which a cold run evicts its files.
   void prepare_window();
   void open_window();
@@ -29,6 +29,8 @@ class Feed {
   // For a rank whose data has ended before the others'. None of it counts.
   const Batch& padding();
   void close_window(double seconds);
+  // After this only padding() gives batches.
+  void stop();
 
  private:
   bool cold() const { return result_->settings.cache == Cache::kCold; }

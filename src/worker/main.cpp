@@ -1,13 +1,15 @@
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "base/clock.h"
+#include "base/units.h"
 #include "cluster/transports/transports.h"
 #include "engines/torch/torch_engine.h"
 #include "results/json.h"
+#include "worker/inspection.h"
 #include "worker/rank.h"
 
 namespace gradmark {
@@ -21,6 +23,13 @@ void work_as_rank(const Assignment& assignment, Uplink& uplink) {
     const bool out_of_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
     result.status = out_of_memory ? Status::kDoesNotFit : status_from(error);
     result.reasons = {out_of_memory ? "the system refused more memory; lower --batch" : reason_from(error)};
+    if (const auto& gpu = result.machine.gpu; gpu && is_out_of_device_memory(error)) {
+      result.status = Status::kDoesNotFit;
+      result.reasons = {fmt::format(
+          "batch {} ran out of memory on {}, which has {}; lower --batch, or let --batch max find the largest",
+          result.settings.batch.value_or(1), gpu->name,
+          format_bytes(static_cast<double>(gpu->memory_bytes.value_or(0))))};
+    }
     uplink.send(
         {{"type", "failed"}, {"result", result}, {"blames_peer", dynamic_cast<const PeerError*>(&error) != nullptr}});
   }
@@ -31,7 +40,8 @@ void work(Uplink& uplink) {
   switch (assignment.task) {
     case Task::kRank: return work_as_rank(assignment, uplink);
     case Task::kShareText: return uplink.send({{"type", "finished"}, {"value", share_through_mpi(assignment.text)}});
-    case Task::kCountGpus: return uplink.send({{"type", "finished"}, {"value", cuda_device_count()}});
+    case Task::kDescribe: return uplink.send({{"type", "finished"}, {"value", describe_worker()}});
+    case Task::kTestArithmetic: return uplink.send({{"type", "finished"}, {"value", test_arithmetic(assignment)}});
     case Task::kSitOut:
       uplink.get(kMpiStarted);
       sit_out_mpi();

@@ -7,11 +7,13 @@
 namespace gradmark {
 
 void MeteredCollectives::start_sum(std::span<float> values) {
+  if (in_step_) drain();
   started_.push_back({static_cast<double>(values.size() * wire_bytes_), now()});
   inner_->start_sum(values);
 }
 
 double MeteredCollectives::finish_sums() {
+  if (in_step_) drain();
   const double waited = inner_->finish_sums();
   const double backward_end = now() - waited;
   for (BucketTiming& bucket : started_) bucket.lead_seconds = backward_end - bucket.lead_seconds;

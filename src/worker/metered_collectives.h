@@ -18,18 +18,22 @@ class MeteredCollectives final : public Collectives {
   std::string transport() override { return inner_->transport(); }
   void broadcast(std::span<float> values) override { inner_->broadcast(values); }
   double time_sum(size_t bytes) override { return inner_->time_sum(bytes); }
+  void drain() override { inner_->drain(); }
   void start_sum(std::span<float> values) override;
   double finish_sums() override;
   void sum_on_host(std::span<double> values) override;
 
   // The seconds spent waiting since this was last called.
   double take_wait();
+  // Buckets are timed on the host, which runs ahead of a GPU. From now on it waits for the device at each.
+  void keep_host_in_step() { in_step_ = true; }
   // Those of the last step.
   const std::vector<BucketTiming>& buckets() const { return buckets_; }
 
  private:
   std::unique_ptr<Collectives> inner_;
   int wire_bytes_;
+  bool in_step_ = false;
   double wait_ = 0;
   // Until the step ends, lead_seconds holds the time of the start.
   std::vector<BucketTiming> started_;

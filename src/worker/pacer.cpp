@@ -42,10 +42,6 @@ std::optional<StopReason> Pacer::window_is_over(std::optional<StopReason> own, b
   return told ? std::optional(parse_name<StopReason>("reason", *told)) : std::nullopt;
 }
 
-void Pacer::end_step() {
-  if (peers_ != nullptr) own_wait_ += last_wait_ = peers_->take_wait();
-}
-
 std::optional<StopReason> Pacer::agree(MeteredCollectives& peers, std::optional<StopReason> own, bool has_fault) {
   std::ranges::fill(numbers_, 0);
   if (own == StopReason::kEpochs) {

@@ -20,7 +20,8 @@ class Pacer {
   void restart();
   // `own` is kEpochs if this rank's data has ended; the others may have more.
   std::optional<StopReason> window_is_over(std::optional<StopReason> own, bool has_fault);
-  void end_step();
+  // With the seconds that the step waited for other ranks.
+  void end_step(double wait) { own_wait_ += last_wait_ = wait; }
 
   // Seconds since restart(): this rank's waits for the others, and the part of them that even the slowest rank had.
   double own_wait() const { return own_wait_; }

@@ -1,14 +1,19 @@
 #include "worker/rank.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "base/random.h"
 #include "cluster/transports/transports.h"
+#include "engines/arithmetic.h"
+#include "engines/gpu.h"
 #include "machine/memory.h"
 #include "results/json.h"
 #include "worker/link_probe.h"
-#include "worker/settle.h"
+#include "worker/roofline.h"
 #include "worker/step_loop.h"
+#include "worker/step_runner.h"
 
 namespace gradmark {
 namespace {
@@ -51,12 +56,49 @@ double fingerprint(const Graph& graph, Workload& workload) {
   return projection / std::sqrt(squares);
 }
 
+// What needs the model after the window. It takes further steps, so all ranks must come here alike.
+void examine_workload(const Settled& settled, Workload& workload, Feed& feed, MeteredCollectives* peers, Uplink& uplink,
+                      Result& result) {
+  if (result.on_gpu()) result.memory.device_peak_bytes = peak_gpu_memory();
+  if (result.on_gpu() && result.settings.engine == "tuned" && !workload.is_captured()) {
+    result.notes.emplace_back("the step is not captured in a CUDA graph, because its ranks exchange gradients");
+  }
+  if (result.settings.profile) {
+    uplink.progress("profiling");
+    result.profile = profile_step(settled, workload, inputs_of(feed.padding()));
+  }
+  if (peers == nullptr) return;
+  if (workload.depth() > 1) {
+    peers->keep_host_in_step();
+    workload.step(inputs_of(feed.padding()));
+  }
+  result.ranks[0].weights_fingerprint = fingerprint(settled.graph, workload);
+}
+
+// After the window, while the hardware is still hot.
+void examine_device(const Settled& settled, Uplink& uplink, Result& result) {
+  uplink.progress("checking the arithmetic");
+  if (result.on_gpu()) release_gpu_memory();
+  const Deviation deviation = check_convolution(*settled.engine, settled.engine_settings);
+  if (std::isfinite(deviation.error)) result.arithmetic_error = deviation.error;
+  if (!deviation.is_within_limit()) {
+    result.reasons.push_back(
+        fmt::format("{} on {} is off by {:.0e}, where rounding explains {:.0e}; the hardware or a library is faulty, "
+                    "so run `gradmark selftest`",
+                    deviation.what, settled.device.name, deviation.error, deviation.limit));
+  }
+  // Ranks that share cores must measure them at the same time.
+  uplink.gather();
+  result.peak = find_peak(settled, result.settings);
+}
+
 }  // namespace
 
 void run_rank(const Assignment& assignment, Uplink& uplink, Result& result) {
   const Placement& placement = assignment.placement;
   Settled settled = settle(placement, uplink, result);
   const Case& settings = result.settings;
+  if (settings.phase == SharePhase::kTogether) result.sharing.tenants = placement.tenant.count;
   if (placement.rank == 0) uplink.send({{"type", "settled"}, {"result", result}});
 
   std::optional<Feed> feed;
@@ -72,14 +114,17 @@ void run_rank(const Assignment& assignment, Uplink& uplink, Result& result) {
     workload = settled.engine->load(settled.graph, settled.engine_settings, weights);
   }
 
-  result.ranks = {{.rank = placement.rank, .host = result.machine.host, .device = settled.rank_device}};
+  result.ranks = {
+      {.rank = placement.rank, .host = result.machine.host, .device = settled.device.name, .gpu = settled.device.gpu}};
   if (feed) run_steps({*feed, workload.get(), peers.get(), uplink, placement}, result);
   result.ranks[0].peak_bytes = result.memory.peak_bytes = peak_resident_memory();
-  if (peers && workload) {
-    result.ranks[0].weights_fingerprint = fingerprint(settled.graph, *workload);
-    measure_link(*peers, uplink, result);
-  } else if (peers && !feed) {
-    sweep_link(*peers, uplink, result);
+  if (feed && workload) {
+    examine_workload(settled, *workload, *feed, peers.get(), uplink, result);
+    workload.reset();
+    if (peers) measure_link(*peers, uplink, result);
+    examine_device(settled, uplink, result);
+  } else if (!feed) {
+    peers ? sweep_link(*peers, uplink, result) : probe_device(settled, uplink, result);
   }
   if (peers && settings.collectives == Transport::kMpi) peers.reset();
   // Before the destructors, which wait for reads that may never return and for peers that are about to be killed.

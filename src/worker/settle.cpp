@@ -4,13 +4,16 @@
 
 #include <algorithm>
 
+#include "engines/gpu.h"
 #include "engines/registry.h"
+#include "engines/torch/torch_engine.h"
 #include "graph/counts.h"
 #include "machine/memory.h"
 #include "models/catalog.h"
 #include "run/inputs.h"
 #include "worker/batch_size.h"
-#include "worker/device.h"
+#include "worker/gpu_batch.h"
+#include "worker/step_runner.h"
 
 namespace gradmark {
 namespace {
@@ -39,12 +42,13 @@ void settle_engine(const Graph& graph, bool on_gpu, Settled& settled, Result& re
   if (engines[0] == "auto")
     engines = on_gpu ? std::vector<std::string>{"torch"} : std::vector<std::string>{"tuned", "torch"};
   Precision precision = settings.precision.value_or(on_gpu ? Precision::kAmp : Precision::kFp32);
-  if (precision == Precision::kAmp) precision = Precision::kBf16;
+  if (precision == Precision::kAmp)
+    precision = on_gpu && settled.engine_settings.capability < kAmpere ? Precision::kFp16 : Precision::kBf16;
   settings.precision = settled.engine_settings.precision = precision;
 
   std::optional<std::string> first_obstacle;
   for (const std::string& name : engines) {
-    const Engine& engine = engine_named(name);
+    const Engine& engine = engine_named(name, settled.engine_settings.device);
     if (auto obstacle = engine.obstacle(graph, settled.engine_settings)) {
       if (!first_obstacle) first_obstacle = std::move(obstacle);
       continue;
@@ -118,6 +122,43 @@ void check_ranks_agree(const Case& settings, bool on_gpu, Uplink& uplink) {
                     "name the same for all with --device, --engine and --precision");
 }
 
+// Whether two real steps run, with room left for what a real run adds.
+bool fits_on_gpu(const Model& model, int batch, const Settled& settled, const Case& settings) {
+  bool fits = true;
+  try {
+    const Graph graph = model.build(batch, settled.pipeline.image_size);
+    // The exchange's buckets and NCCL's buffers, and holes that the allocator leaves over many steps.
+    const int64_t spare =
+        free_gpu_memory() / 32 + (settings.uses_collectives() ? 8 * parameter_count(graph) + 500'000'000 : 0);
+    const auto held = hold_device_memory(settled.engine_settings.device, spare);
+    SyntheticBatch synthetic(batch, settled.pipeline.image_size, model.classes, Random{0});
+    const auto workload = settled.engine->load(graph, settled.engine_settings, random_weights(0));
+    for (int step = 0; step < workload->depth(); ++step) workload->step(inputs_of(synthetic.next()));
+  } catch (const std::exception& error) {
+    if (!is_out_of_device_memory(error)) throw;
+    fits = false;
+  }
+  release_gpu_memory();
+  return fits;
+}
+
+double estimate_on_gpu(const Model& model, int batch, const Settled& settled) {
+  const EngineSettings& settings = settled.engine_settings;
+  return gpu_memory_estimate(model.build(batch, settled.pipeline.image_size), settings.mode, settings.precision,
+                             settings.optimizer);
+}
+
+int batch_on_gpu(const Model& model, const Settled& settled, const Case& settings, Uplink& uplink) {
+  return choose_gpu_batch(settings, {.usual = model.usual_batch,
+                                     .free = static_cast<double>(free_gpu_memory()),
+                                     .estimate = [&](int batch) { return estimate_on_gpu(model, batch, settled); },
+                                     .fits =
+                                         [&](int batch) {
+                                           uplink.progress(fmt::format("trying batch {}", batch));
+                                           return fits_on_gpu(model, batch, settled, settings);
+                                         }});
+}
+
 void settle_batch(const Model* model, const Placement& placement, bool on_gpu, Uplink& uplink, Settled& settled,
                   Result& result) {
   Case& settings = result.settings;
@@ -136,7 +177,8 @@ void settle_batch(const Model* model, const Placement& placement, bool on_gpu, U
   if (settled.engine != nullptr && !on_gpu) limits.cpu_threads = settings.threads;
   if (const auto free = available_memory()) limits.free = static_cast<double>(*free) / placement.host.count;
 
-  const int own = choose_batch(settings, limits);
+  const bool model_on_gpu = on_gpu && model != nullptr;
+  const int own = model_on_gpu ? batch_on_gpu(*model, settled, settings, uplink) : choose_batch(settings, limits);
   // Every rank has looked at the free memory before any goes on to take it.
   int batch = own;
   for (const std::string& theirs : uplink.gather(std::to_string(own)))
@@ -144,20 +186,28 @@ void settle_batch(const Model* model, const Placement& placement, bool on_gpu, U
   if (settings.batch_rule == BatchRule::kUsual && batch < limits.usual) settings.batch_rule = BatchRule::kLowered;
   settings.batch = settled.pipeline.batch = batch;
   result.memory.estimated_bytes = std::llround(needed(batch)) + resident_memory().value_or(0);
+  if (model_on_gpu) result.memory.device_estimated_bytes = std::llround(estimate_on_gpu(*model, batch, settled));
 }
 
 }  // namespace
 
 Settled settle(const Placement& placement, Uplink& uplink, Result& result) {
   Case& settings = result.settings;
-  const RankDevice device = take_device(placement, result);
-  Settled settled{.rank_device = device.name};
-  settled.engine_settings = {
-      .mode = settings.mode, .device = device.on_gpu ? device.name : "cpu", .threads = settings.threads.value_or(1)};
+  Settled settled{.device = take_device(placement, result)};
+  const std::optional<Gpu>& gpu = settled.device.gpu;
+  const bool on_gpu = gpu.has_value();
+  settled.engine_settings = {.mode = settings.mode,
+                             .device = settled.device.for_engines,
+                             .capability = gpu ? gpu->capability.value_or(0) : 0,
+                             .threads = settings.threads.value_or(1)};
   if (settings.uses_collectives()) {
-    settings.collectives = settings.collectives.value_or(device.on_gpu ? Transport::kNccl : Transport::kGloo);
+    settings.collectives = settings.collectives.value_or(on_gpu ? Transport::kNccl : Transport::kGloo);
+    if (settings.collectives == Transport::kNccl && gpu && gpu->is_mig_instance()) {
+      throw Unsupported("NCCL does not work between MIG instances",
+                        "use --collectives gloo, or `gradmark share` for independent tenants");
+    }
     settings.gradient_precision = settings.gradient_precision.value_or(Precision::kFp32);
-    if (settings.collectives == Transport::kMpi && device.on_gpu) {
+    if (settings.collectives == Transport::kMpi && on_gpu) {
       throw Unsupported("--collectives mpi works only with weights in host memory", "use --collectives nccl");
     }
   }
@@ -171,13 +221,13 @@ Settled settle(const Placement& placement, Uplink& uplink, Result& result) {
     result.model = {parameter_count(one), flop_count(one, settings.mode), model->unit};
     if (settings.computes()) {
       settled.engine_settings.optimizer = settle_optimizer(settings);
-      settle_engine(one, device.on_gpu, settled, result);
+      settle_engine(one, on_gpu, settled, result);
     }
   }
-  check_ranks_agree(settings, device.on_gpu, uplink);
+  check_ranks_agree(settings, on_gpu, uplink);
   // With no model, any label will do.
   settle_input(placement, model != nullptr ? model->classes : 1 << 30, settled, result);
-  settle_batch(model, placement, device.on_gpu, uplink, settled, result);
+  settle_batch(model, placement, on_gpu, uplink, settled, result);
   if (model != nullptr && settings.computes()) {
     settled.graph = model->build(settled.pipeline.batch, side);
     if (settings.mode == Mode::kTrain) check_batch_norm(settled.graph);

@@ -6,14 +6,14 @@
 #include "data/pipeline.h"
 #include "engines/engine.h"
 #include "results/result.h"
+#include "worker/device.h"
 #include "worker/uplink.h"
 
 namespace gradmark {
 
 // All that a rank needs to run a case. Nothing large has been allocated yet.
 struct Settled {
-  // Such as "cpu:0-3" or "cuda:1".
-  std::string rank_device;
+  RankDevice device;
   // Null, with an empty graph, if the case computes nothing.
   const Engine* engine = nullptr;
   EngineSettings engine_settings;

@@ -3,17 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/stopping.h"
-#include "base/units.h"
-#include "machine/load.h"
-#include "worker/emulator.h"
 #include "worker/pacer.h"
-#include "worker/scoring.h"
+#include "worker/sampler.h"
+#include "worker/step_runner.h"
 
 namespace gradmark {
 namespace {
+
+// A device that ends a step this soon after the host has queued it was waiting for the host. As a share of the step.
+constexpr double kShortBacklog = 0.1;
 
 class StepLoop {
  public:
@@ -21,112 +21,127 @@ class StepLoop {
       : parts_(parts),
         result_(&result),
         settings_(result.settings),
-        pacer_(settings_, parts.placement.rank, parts.peers, parts.uplink) {
-    if (settings_.emulate) emulator_.emplace(*settings_.emulate);
-  }
+        pacer_(settings_, parts.placement.rank, parts.peers, parts.uplink),
+        runner_(parts.workload, result),
+        sampler_(parts.placement.rank, result.ranks[0].gpu) {}
 
   void run() {
-    const double origin = now();
-    warm_up(origin);
+    warm_up();
+    keep_load_until_all_tenants("are warm");
     parts_.feed.prepare_window();
     // All ranks open the window together.
     parts_.uplink.gather();
     pacer_.restart();
-    if (emulator_) emulator_->restart();
-    const LoadMeter load;
+    sampler_.open_window();
     parts_.feed.open_window();
-    const double start = now();
-    result_->window.warmup_seconds = start - origin;
-    measure(origin, start);
+    runner_.open_window(settings_.weights && parts_.workload != nullptr && parts_.feed.has_labels());
+    last_end_ = now();
+    result_->window.warmup_seconds = last_end_ - sampler_.origin();
+    measure();
+    runner_.close_window();
+    sampler_.close_window();
     parts_.feed.close_window(log_.total().seconds);
-    record_load(load);
     record_totals();
+    keep_load_until_all_tenants("have finished");
+    parts_.feed.stop();
   }
 
  private:
-  void warm_up(double start) {
+  // Returns how many steps that took.
+  int64_t run_untimed(const std::string& phase, const std::function<bool(int64_t started)>& is_over) {
     int64_t steps = 0;
-    const bool pointless = parts_.workload == nullptr && parts_.feed.starts_empty();
-    while (!pointless && !pacer_.warm_up_is_over(is_warm(settings_, steps, now() - start), has_fault())) {
-      parts_.uplink.progress("warming up");
-      compute(parts_.feed.warm_up_batch(), "warm-up step", ++steps);
+    for (; !is_over(steps); ++steps) {
+      parts_.uplink.progress(phase);
+      runner_.start(parts_.feed.untimed_batch());
+      if (runner_.is_full()) runner_.finish();
     }
-    result_->window.warmup_steps = steps;
+    while (runner_.unfinished() > 0) runner_.finish();
+    return steps;
   }
 
-  void measure(double origin, double start) {
+  void warm_up() {
+    const bool pointless = parts_.workload == nullptr && parts_.feed.starts_empty();
+    result_->window.warmup_steps = run_untimed("warming up", [&](int64_t steps) {
+      return pointless || pacer_.warm_up_is_over(is_warm(settings_, steps, now() - sampler_.origin()), has_fault());
+    });
+  }
+
+  // No tenant's window opens before all are at work, and none stops work before all windows have closed.
+  void keep_load_until_all_tenants(const std::string& state) {
+    const Among& tenants = parts_.placement.tenant;
+    if (tenants.count == 1) return;
+    const auto key = [&](int tenant) { return fmt::format("tenants/{}/{}", state, tenant); };
+    parts_.uplink.set(key(tenants.index), "");
+    run_untimed("keeping the load on until all tenants " + state, [&](int64_t /*steps*/) {
+      int there = 0;
+      for (int tenant = 0; tenant < tenants.count; ++tenant) there += parts_.uplink.peek(key(tenant)) ? 1 : 0;
+      return there == tenants.count || has_fault();
+    });
+  }
+
+  void measure() {
     StoppingRule rule(settings_);
     const bool by_epochs = settings_.epochs.has_value();
-    const bool scored = settings_.weights && parts_.workload != nullptr && parts_.feed.has_labels();
-    for (double step_start = start;;) {
-      Step step{.at = step_start - origin};
+    while (true) {
+      double input_wait = 0;
       const auto fetch = [&] {
         const double asked = now();
         const Batch* batch = parts_.feed.next();
-        if (settings_.reads_data()) step.input_wait = now() - asked;
+        if (settings_.reads_data()) input_wait = now() - asked;
         return batch;
       };
       const Batch* batch = by_epochs ? fetch() : nullptr;
-      std::optional<StopReason> stop = rule.check(log_);
+      std::optional<StopReason> stop = rule.check(log_, runner_.unfinished());
       if (by_epochs && batch == nullptr) stop = StopReason::kEpochs;
       result_->window.stopped_by = pacer_.window_is_over(stop, has_fault());
-      if (result_->window.stopped_by) return;
+      if (result_->window.stopped_by) break;
       if (!by_epochs) batch = fetch();
 
-      step.samples = batch != nullptr ? batch->count : 0;
-      step.loss = compute(batch != nullptr ? *batch : parts_.feed.padding(), "step", log_.total().count + 1);
-      if (scored && batch != nullptr) score_.add(parts_.workload->output(), std::span(batch->labels), batch->count);
-      pacer_.end_step();
-      const double end = now();
-      step.seconds = end - std::exchange(step_start, end);
-      if (log_.total().count == 0) first_step_ = step;
-      log_.add(step);
+      runner_.start(batch != nullptr ? *batch : parts_.feed.padding(), input_wait);
+      if (!runner_.is_full()) continue;
+      log_step();
       parts_.uplink.progress("measuring", rule.progress(log_),
                              static_cast<double>(log_.total().samples) / log_.total().seconds);
     }
+    while (runner_.unfinished() > 0) {
+      log_step();
+      // Only to share that step's waits.
+      if (parts_.peers != nullptr) pacer_.window_is_over(std::nullopt, has_fault());
+    }
   }
 
-  std::optional<double> compute(const Batch& batch, std::string_view kind, int64_t number) {
-    if (emulator_) emulator_->work(batch.count);
-    if (parts_.workload == nullptr) return std::nullopt;
-    inputs_[0] = std::as_bytes(std::span(batch.pixels));
-    inputs_[1] = std::as_bytes(std::span(batch.labels));
-    const StepOutcome outcome = parts_.workload->step(inputs_);
-    if (!result_->window.first_step_seconds) result_->window.first_step_seconds = process_age();
-
-    const auto fault = [&](std::string_view what, std::string_view remedy) {
-      result_->reasons.push_back(fmt::format("{} at {} {}; {}", what, kind, number, remedy));
-    };
-    if (outcome.loss && !std::isfinite(*outcome.loss)) {
-      fault(fmt::format("the loss is {}", std::isnan(*outcome.loss) ? "NaN" : "infinite"),
-            "lower --learning-rate, or check --weights");
-      return std::nullopt;
+  void log_step() {
+    auto [step, device] = runner_.finish();
+    step.at = result_->window.warmup_seconds.value_or(0) + log_.total().seconds;
+    const double end = now();
+    step.seconds = end - std::exchange(last_end_, end);
+    double exchange_wait = parts_.peers != nullptr ? parts_.peers->take_wait() : 0;
+    if (device) {
+      // The host's waits cost only what the device then stood idle.
+      const double idle = std::max(0.0, device->seconds - device->busy);
+      step.seconds = device->seconds;
+      step.input_wait = std::min(step.input_wait, idle);
+      exchange_wait = device->exchange_wait + std::min(exchange_wait, idle - step.input_wait);
+      device_busy_ += device->busy;
+      if (device->backlog < kShortBacklog * device->busy)
+        device_starved_ += step.seconds - step.input_wait - exchange_wait;
     }
-    if (outcome.gradients_all_zero)
-      fault("every gradient is zero", "nothing is being learned; check --weights and the labels");
-    if (!outcome.loss &&
-        !std::ranges::all_of(parts_.workload->output(), [](float value) { return std::isfinite(value); })) {
-      fault("the output is not finite", "check --weights, or use --precision fp32");
-    }
-    return outcome.loss;
+    pacer_.end_step(exchange_wait);
+    if (log_.total().count == 0) first_step_ = step;
+    log_.add(step);
   }
 
   bool has_fault() const { return !result_->reasons.empty(); }
 
-  void record_load(const LoadMeter& meter) {
-    const Load load = meter.since_start();
-    result_->telemetry = {.cpu_percent = load.own_percent, .steal_percent = load.stolen_percent};
-    // Ranks that share cores would take each other for strangers.
-    if (parts_.placement.host.count <= result_->machine.cores)
-      result_->telemetry.other_cpu_percent = load.others_percent;
-  }
-
   void record_totals() {
+    sampler_.report(*result_);
+    // Ranks that share cores would take each other for strangers.
+    if (!settings_.tenant && parts_.placement.host.count > result_->machine.cores)
+      result_->telemetry.other_cpu_percent.reset();
     const Step& total = log_.total();
     result_->steps = log_.steps();
     result_->window.steps = total.count;
     result_->latency_ms = log_.latencies();
-    result_->accuracy = score_.accuracy();
     RankFacts& rank = result_->ranks[0];
     rank.steps = total.count;
     rank.samples = total.samples;
@@ -135,22 +150,30 @@ class StepLoop {
     rank.input_wait = total.input_wait;
     rank.communication_wait = pacer_.own_wait();
     if (parts_.peers != nullptr) result_->communication.exposed_seconds = pacer_.exposed_wait();
-    if (emulator_ && total.count > 0) {
+    if (total.count == 0) return;
+    if (const auto& emulator = runner_.emulator()) {
       // As in MLPerf Storage, the first step's wait for input is left out: it is the cost of starting.
       const double seconds = total.seconds - (total.count > 1 ? first_step_.input_wait : 0);
-      result_->emulation.accelerator_utilization = std::min(1.0, emulator_->busy_seconds() / seconds);
+      result_->emulation.accelerator_utilization = std::min(1.0, emulator->busy_seconds() / seconds);
     }
+    if (!result_->on_gpu()) return;
+    result_->queue = {device_busy_ / total.seconds, device_starved_ / total.seconds, parts_.workload->is_captured()};
+    if (result_->telemetry.gpu_percent) return;
+    result_->telemetry.gpu_percent = 100 * device_busy_ / total.seconds;
+    result_->telemetry.gpu_percent_from = "events";
   }
 
   StepParts parts_;
   Result* result_;
   Case settings_;
   Pacer pacer_;
-  std::optional<Emulator> emulator_;
-  Inputs inputs_ = Inputs(2);
+  StepRunner runner_;
+  Sampler sampler_;
   StepLog log_;
   Step first_step_;
-  Score score_;
+  double last_end_ = 0;
+  double device_busy_ = 0;
+  double device_starved_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "engines/registry.h"
+#include "gpu/stand_in_device.h"
 #include "graph/builder.h"
 
 // The tuned engine against the torch engine, on random small graphs of odd shapes.
@@ -99,7 +100,7 @@ std::array<std::vector<float>, 3> run(const char* engine, const Graph& graph, co
     parameter.spread = parameter.spread == 0 ? 0.3F : parameter.spread;
     return random_weights(0)(parameter);
   };
-  const auto workload = engine_named(engine).load(graph, settings, weights);
+  const auto workload = engine_named(engine, settings.device).load(graph, settings, weights);
   const auto inputs = random_inputs(graph);
   // A second step shows what the first left behind in the arena.
   for (int step = 0; step < 2; ++step) workload->step({inputs.begin(), inputs.end()});
@@ -130,6 +131,17 @@ TEST(Engines, AgreeOnRandomGraphsInFp32) {
     const auto tuned = run("tuned", graph, settings);
     const auto torch = run("torch", graph, settings);
     for (size_t part = 0; part < tuned.size(); ++part) RC_ASSERT(relative_error(tuned[part], torch[part]) < 1e-3);
+  }));
+}
+
+TEST(Engines, AgreeOnRandomGraphsOnADevice) {
+  EXPECT_TRUE(rc::check([] {
+    const Graph graph = RandomGraph().graph;
+    EngineSettings settings{.mode = pick(0, 1) == 0 ? Mode::kInfer : Mode::kTrain, .optimizer = {.learning_rate = 0}};
+    const auto cpu = run("torch", graph, settings);
+    settings.device = stand_in::kDevice;
+    const auto device = run(pick(0, 1) == 0 ? "torch" : "tuned", graph, settings);
+    for (size_t part = 0; part < cpu.size(); ++part) RC_ASSERT(relative_error(device[part], cpu[part]) < 1e-3);
   }));
 }
 

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "engines/registry.h"
 #include "engines/tuned/arena.h"
-#include "engines/tuned/fusion.h"
+#include "graph/fusion.h"
 #include "models/catalog.h"
 
 namespace gradmark::tuned {

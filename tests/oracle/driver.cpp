@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "cluster/transports/transports.h"
 #include "engines/registry.h"
+#include "gpu/stand_in_device.h"
 #include "models/catalog.h"
 
 // Runs the engines on the graphs, weights and batches that the Python tests write, and writes back what they computed.
@@ -75,12 +76,14 @@ void run(const fs::path& folder, int rank) {
   const Json job = Json::parse(read_file(folder / "job.json", kLargestFile));
   const Graph graph = build(job);
   const auto peers = job.contains("group") ? connect(job.at("group"), rank, folder.parent_path()) : nullptr;
+  const bool on_device = environment_variable("ORACLE_ON_STAND_IN").has_value();
   const EngineSettings settings{.mode = job.at("mode"),
                                 .precision = job.at("precision"),
+                                .device = on_device ? stand_in::kDevice : "cpu",
                                 .threads = peers ? 1 : 2,
                                 .optimizer = {job.at("optimizer"), job.at("learning_rate"), job.at("weight_decay")},
                                 .peers = peers.get()};
-  const Engine& engine = engine_named(job.at("engine").get<std::string>());
+  const Engine& engine = engine_named(job.at("engine").get<std::string>(), settings.device);
   const auto workload = engine.load(graph, settings, load_weights(job.at("weights").get<std::string>(), graph));
 
   Json report{{"instruction_set", engine.instruction_set()}, {"losses", Json::array()}, {"arrays", Json::array()}};

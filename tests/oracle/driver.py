@@ -43,9 +43,11 @@ def read_job(folder):
 
 
 def run_jobs(folders, isa="native"):
-    subprocess.run([DRIVER, *folders], env=os.environ | (AVX2 if isa == "avx2" else {}), check=True)
+    """`isa` is "native", "avx2", or "device" for the stand-in GPU."""
+    variables = {"native": {}, "avx2": AVX2, "device": {"ORACLE_ON_STAND_IN": "1"}}[isa]
+    subprocess.run([DRIVER, *folders], env=os.environ | variables, check=True)
     found = [read_job(folder) for folder in folders]
-    assert isa == "native" or found[0].isa == isa
+    assert isa != "avx2" or found[0].isa == isa
     return found
 
 

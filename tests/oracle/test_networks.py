@@ -44,6 +44,7 @@ def five_steps(name, batch, side):
     [
         ("resnet50", "native", SIDE),
         ("resnet50", "avx2", SIDE),
+        ("resnet50", "device", SIDE),
         ("resnet18", "native", SIDE),
         ("resnet50-v1", "native", SIDE),
         ("resnet50-v2", "native", SIDE),
@@ -66,7 +67,16 @@ def test_training_gives_pytorchs_logits_losses_and_statistics(tmp_path, name, is
         assert error(got.parameters, statistics) < 5e-3
 
 
-@pytest.mark.parametrize(("name", "isa"), [("resnet50", "native"), ("resnet50", "avx2"), ("resnet50-v2", "native")])
+@pytest.mark.parametrize(
+    ("name", "isa"),
+    [
+        ("resnet50", "native"),
+        ("resnet50", "avx2"),
+        ("resnet50", "device"),
+        ("resnet50-v2", "native"),
+        ("resnet50-v2", "device"),
+    ],
+)
 def test_inference_gives_pytorchs_logits(tmp_path, name, isa):
     model, data = reference(name).eval(), batches(1, 3, SIDE)
     for got in on_both_engines(tmp_path, name, model.state_dict(), data, isa, mode="infer"):

@@ -42,7 +42,7 @@ def calls():
     return list(found.values())
 
 
-@pytest.mark.parametrize("isa", ["native", "avx2"])
+@pytest.mark.parametrize("isa", ["native", "avx2", "device"])
 @pytest.mark.parametrize("engine", ["tuned", "torch"])
 def test_gradients_of_each_operation(tmp_path, engine, isa):
     jobs, expected = [], []
@@ -87,8 +87,9 @@ OPTIMIZERS = {
 }
 
 
+@pytest.mark.parametrize("isa", ["native", "device"])
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_optimizers_and_cross_entropy(tmp_path, name):
+def test_optimizers_and_cross_entropy(tmp_path, name, isa):
     torch.manual_seed(0)
     start = torch.randn(6, 37)
     labels = [(torch.randint(37, (6,)),) for _ in range(6)]
@@ -109,7 +110,8 @@ def test_optimizers_and_cross_entropy(tmp_path, name):
         [
             write_job(tmp_path / engine, {"0.value": start}, labels, engine=engine, **job)
             for engine in ("tuned", "torch")
-        ]
+        ],
+        isa,
     ):
         assert error(got.gradients["0.value"], logits.grad) < 1e-4
         assert error(got.parameters["0.value"] - start, logits - start) < 1e-4

@@ -35,9 +35,9 @@ def words(*parts):
     return [str(part) for part in parts]
 
 
-def start(*arguments, under=(), env=None, **options):
+def start(*arguments, under=(), program=GRADMARK, env=None, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "errors": "replace"}
-    return subprocess.Popen(words(*under, GRADMARK, *arguments), env=os.environ | (env or {}), **pipes, **options)
+    return subprocess.Popen(words(*under, program, *arguments), env=os.environ | (env or {}), **pipes, **options)
 
 
 def finish(process, code=0, timeout=180):

@@ -91,13 +91,11 @@ class C10dCollectives final : public Collectives {
   }
 
   double finish_sums() override {
-    synchronize();
     const double start = now();
     for (const Pending& sum : std::exchange(pending_, {})) {
       await(sum.work);
       if (wire_ != at::kFloat) sum.target.copy_(sum.sent);
     }
-    synchronize();
     return now() - start;
   }
 
@@ -109,12 +107,16 @@ class C10dCollectives final : public Collectives {
   double time_sum(size_t bytes) override {
     const auto count = static_cast<int64_t>(bytes / at::elementSize(wire_));
     std::vector tensors{at::zeros({count}, at::TensorOptions(wire_).device(device_))};
-    synchronize();
+    drain();
     meet();
     const double start = now();
     await(backend_->allreduce(tensors));
-    synchronize();
+    drain();
     return now() - start;
+  }
+
+  void drain() override {
+    if (!device_.is_cpu()) c10::impl::VirtualGuardImpl(device_.type()).getStream(device_).synchronize();
   }
 
  private:
@@ -126,11 +128,6 @@ class C10dCollectives final : public Collectives {
 
   at::Tensor wrap(std::span<float> values) const {
     return at::from_blob(values.data(), {std::ssize(values)}, at::TensorOptions(at::kFloat).device(device_));
-  }
-
-  // On a GPU, waiting for a collective only orders the stream behind it.
-  void synchronize() const {
-    if (!device_.is_cpu()) c10::impl::VirtualGuardImpl(device_.type()).getStream(device_).synchronize();
   }
 
   c10::intrusive_ptr<c10d::Backend> host_;

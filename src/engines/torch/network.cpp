@@ -4,12 +4,15 @@
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/cudnn_convolution_add_relu.h>
+#include <ATen/ops/cudnn_convolution_relu.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
 
 #include "base/overloaded.h"
+#include "graph/folding.h"
 
 namespace gradmark::aten {
 namespace {
@@ -27,7 +30,7 @@ at::ScalarType compute_type(Precision precision) {
 
 }  // namespace
 
-Network::Network(const Graph& graph, const EngineSettings& settings, const Weights& weights)
+Network::Network(const Graph& graph, const EngineSettings& settings, const Weights& weights, bool fuses)
     : graph_(&graph),
       training_(settings.mode == Mode::kTrain),
       type_(compute_type(settings.precision)),
@@ -51,20 +54,59 @@ Network::Network(const Graph& graph, const EngineSettings& settings, const Weigh
       for (const int index : node.parameters) parameters_[index] = parameters_[index].to(type_);
     }
   }
+  plan_layers(weights, device, fuses);
 }
 
-Network::Outputs Network::forward(const std::vector<at::Tensor>& inputs) {
-  const int target = training_ ? graph_->loss : graph_->output;
+void Network::plan_layers(const Weights& weights, at::Device device, bool fuses) {
+  for (const Group& group : fuse(*graph_, training_ ? graph_->loss : graph_->output)) {
+    if (!fuses || group.head < 0 || !graph_->nodes[group.head].is<op::Conv>()) {
+      for (const int id : group.nodes) layers_.push_back({{.output = id, .nodes = {id}}});
+      continue;
+    }
+    const Node& conv = graph_->nodes[group.head];
+    ConvolutionWeights folded = fold_convolution(*graph_, weights, group);
+    layers_.push_back(
+        {group, upload(std::move(folded.weights), graph_->parameters[conv.parameters[0]].shape, device).to(type_),
+         upload(std::move(folded.biases), {conv.shape[1]}, device).to(type_)});
+  }
+}
+
+Network::Outputs Network::forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer) {
   std::vector<at::Tensor> values(graph_->nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) values[graph_->inputs[i]] = inputs[i];
-  for (int id = 0; id <= target; ++id) {
-    if (consumers_[id].empty() && id != target) continue;
-    values[id] = evaluate(id, values);
-    for (const int input : graph_->nodes[id].inputs) {
-      if (consumers_[input].back() == id && input != graph_->output) values[input].reset();
+  std::vector<size_t> reads(values.size());
+  for (const Layer& layer : layers_) {
+    const std::vector<int>& nodes = layer.group.nodes;
+    if (on_layer) on_layer(Phase::kForward, nodes);
+    at::Tensor& value = values[nodes.back()];
+    value = layer.weight.defined() ? convolve(layer, values) : evaluate(nodes.back(), values);
+    if (on_layer && value.requires_grad()) {
+      value.register_hook([&on_layer, &nodes](const at::Tensor&) { on_layer(Phase::kBackward, nodes); });
+    }
+    for (const int id : nodes) {
+      for (const int input : graph_->nodes[id].inputs) {
+        if (++reads[input] == consumers_[input].size() && input != graph_->output) values[input].reset();
+      }
     }
   }
   return {values[graph_->output], values[graph_->loss]};
+}
+
+at::Tensor Network::convolve(const Layer& layer, const std::vector<at::Tensor>& values) const {
+  const Group& group = layer.group;
+  const auto& conv = std::get<op::Conv>(graph_->nodes[group.head].operation);
+  const Shape stride(2, conv.stride);
+  const Shape padding(2, conv.padding);
+  const Shape dilation(2, 1);
+  const at::Tensor& x = values[group.input];
+  if (!group.relu) {
+    const at::Tensor y = at::conv2d(x, layer.weight, layer.bias, stride, padding, dilation, conv.groups);
+    return group.residual >= 0 ? y.add_(values[group.residual]) : y;
+  }
+  if (group.residual < 0)
+    return at::cudnn_convolution_relu(x, layer.weight, layer.bias, stride, padding, dilation, conv.groups);
+  return at::cudnn_convolution_add_relu(x, layer.weight, values[group.residual], 1, layer.bias, stride, padding,
+                                        dilation, conv.groups);
 }
 
 // As `ReLU(inplace=True)` and `out += identity` do: allowed where nothing else, autograd included, needs the old value.
@@ -94,7 +136,8 @@ at::Tensor Network::evaluate(int id, const std::vector<at::Tensor>& values) {
                 .view(in(0).sizes())
                 .permute({0, 3, 1, 2});
           },
-          [&](const op::Learned&) { return cast(0); },
+          // A copy, so that hooks on it do not stay on the parameter.
+          [&](const op::Learned&) { return master(0).to(type_, /*non_blocking=*/false, /*copy=*/true); },
           [&](const op::Conv& conv) {
             const int64_t stride = conv.stride;
             const int64_t padding = conv.padding;

@@ -6,8 +6,12 @@
 #include <vector>
 
 #include "engines/engine.h"
+#include "graph/fusion.h"
 
 namespace gradmark::aten {
+
+// Told as a part of a step begins.
+using Mark = std::function<void(Phase phase, const std::vector<int>& nodes)>;
 
 // A graph's parameters on a device, and its forward pass. It casts where torch.autocast would.
 class Network {
@@ -18,15 +22,26 @@ class Network {
     at::Tensor loss;
   };
 
-  // The graph must outlive it.
-  Network(const Graph& graph, const EngineSettings& settings, const Weights& weights);
+  // The graph must outlive it. `fuses` is for inference with cuDNN: a convolution then does its batch norm, add and
+  // ReLU.
+  Network(const Graph& graph, const EngineSettings& settings, const Weights& weights, bool fuses);
 
-  Outputs forward(const std::vector<at::Tensor>& inputs);
+  // `on_layer` may be empty. It is also called during the backward pass.
+  Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer);
 
   const std::vector<at::Tensor>& parameters() const { return parameters_; }
 
  private:
+  // One node, or a group that is computed as one and has these weights.
+  struct Layer {
+    Group group;
+    at::Tensor weight;
+    at::Tensor bias;
+  };
+
+  void plan_layers(const Weights& weights, at::Device device, bool fuses);
   at::Tensor evaluate(int id, const std::vector<at::Tensor>& values);
+  at::Tensor convolve(const Layer& layer, const std::vector<at::Tensor>& values) const;
   bool may_overwrite_input(int id) const;
 
   const Graph* graph_;
@@ -34,6 +49,7 @@ class Network {
   at::ScalarType type_;
   std::vector<std::vector<int>> consumers_;
   std::vector<at::Tensor> parameters_;
+  std::vector<Layer> layers_;
   // For each op::Normalize node, its scale and shift on the device, repeated along a row of pixels: broadcasting over
   // just three channels would keep ATen from vectorising.
   std::map<int, std::pair<at::Tensor, at::Tensor>> statistics_;

@@ -3,10 +3,11 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
+#include <ATen/ops/empty.h>
 #include <fmt/format.h>
 #include <torch/version.h>
 
-#include "engines/torch/graph_workload.h"
+#include "engines/torch/workloads.h"
 #include "graph/counts.h"
 #include "machine/cpu.h"
 
@@ -15,22 +16,30 @@ namespace {
 
 std::optional<std::string> cpu_obstacle(Precision precision) {
   if (precision == Precision::kTf32) return "tf32 exists only on NVIDIA GPUs; use fp32 or bf16";
+  if (precision == Precision::kFp16) return "fp16 is for GPUs; use fp32 or bf16";
   if (precision == Precision::kBf16 && (!cpu_has_native_bf16() || at::get_cpu_capability() != "AVX512")) {
     return "the instruction set in use has no bf16 arithmetic, and emulating it would measure nothing useful; use fp32";
   }
   return std::nullopt;
 }
 
+std::optional<std::string> gpu_obstacle(Precision precision, int capability) {
+  if (capability >= kAmpere || (precision != Precision::kTf32 && precision != Precision::kBf16)) return std::nullopt;
+  return fmt::format("{} needs compute capability 8.0, and this GPU has {}.{}; use fp16 or fp32", precision,
+                     capability / 10, capability % 10);
+}
+
 class TorchEngine final : public Engine {
  public:
+  explicit TorchEngine(bool tuned) : tuned_(tuned) {}
+
   std::optional<std::string> obstacle(const Graph& /*graph*/, const EngineSettings& settings) const override {
-    if (settings.precision == Precision::kFp16) return "the torch engine has no fp16; use bf16 or fp32";
-    return at::Device(settings.device).is_cpu() ? cpu_obstacle(settings.precision) : std::nullopt;
+    return settings.on_cpu() ? cpu_obstacle(settings.precision) : gpu_obstacle(settings.precision, settings.capability);
   }
 
   double host_bytes(const Graph& graph, const EngineSettings& settings) const override {
     const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
-    if (!at::Device(settings.device).is_cpu()) return count.inputs;
+    if (!settings.on_cpu()) return (1 + aten::kQueuedSteps) * count.inputs;
     // Operations make temporaries, and the allocator keeps holes between the tensors that stay.
     return 1.3 * count.state + count.inputs + (settings.mode == Mode::kTrain ? 1.25 : 1.6) * count.activations;
   }
@@ -38,11 +47,10 @@ class TorchEngine final : public Engine {
   std::unique_ptr<Workload> load(const Graph& graph, const EngineSettings& settings,
                                  const Weights& weights) const override {
     at::set_num_threads(settings.threads);
-    at::Context& context = at::globalContext();
-    context.setBenchmarkCuDNN(true);
-    context.setAllowTF32CuDNN(settings.precision == Precision::kTf32);
-    context.setAllowTF32CuBLAS(settings.precision == Precision::kTf32);
-    return aten::load_graph(graph, settings, weights);
+    at::globalContext().setBenchmarkCuDNN(true);
+    allow_tf32(settings.precision == Precision::kTf32);
+    return settings.on_cpu() ? aten::direct_workload(graph, settings, weights)
+                             : aten::queued_workload(graph, settings, weights, tuned_);
   }
 
   std::string instruction_set() const override {
@@ -51,17 +59,38 @@ class TorchEngine final : public Engine {
   }
 
   std::map<std::string, std::string> libraries() const override { return {{"libtorch", TORCH_VERSION}}; }
+
+ private:
+  bool tuned_;
 };
 
 }  // namespace
 
 const Engine& torch_engine() {
-  static const TorchEngine engine;
+  static const TorchEngine engine(/*tuned=*/false);
   return engine;
 }
 
-bool built_with_cuda() { return at::detail::getCUDAHooks().hasCUDART(); }
+const Engine& tuned_gpu_engine() {
+  static const TorchEngine engine(/*tuned=*/true);
+  return engine;
+}
 
-int cuda_device_count() { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
+bool is_out_of_device_memory(const std::exception& error) {
+  const std::string_view message = error.what();
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         message.find("CUDA error: out of memory") != std::string_view::npos ||
+         message.find("_STATUS_ALLOC_FAILED") != std::string_view::npos ||
+         message.find("DEVICE_ALLOCATION_FAILED") != std::string_view::npos;
+}
+
+std::shared_ptr<void> hold_device_memory(const std::string& device, int64_t bytes) {
+  return std::make_shared<at::Tensor>(at::empty({bytes}, at::TensorOptions(at::kByte).device(at::Device(device))));
+}
+
+void allow_tf32(bool allowed) {
+  at::globalContext().setAllowTF32CuDNN(allowed);
+  at::globalContext().setAllowTF32CuBLAS(allowed);
+}
 
 }  // namespace gradmark

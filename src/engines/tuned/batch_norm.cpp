@@ -82,7 +82,7 @@ class Layer {
 
   void add_inference(Compiler& c) const {
     plan_->on_allocation([&c, *this] {
-      const Folded folded = fold_batch_norm(c, group_.norm);
+      const Folded folded = fold_batch_norm(c.graph, c.weights, group_.norm);
       std::ranges::copy(folded.scale, floats(scale_));
       std::ranges::copy(folded.shift, floats(shift_));
     });
@@ -227,19 +227,6 @@ class Layer {
 };
 
 }  // namespace
-
-Folded fold_batch_norm(const Compiler& c, int id) {
-  const Node& node = c.node(id);
-  const auto values = [&](int i) { return c.weights(c.graph.parameters[node.parameters[i]]); };
-  Folded folded{.scale = values(0), .shift = values(1)};
-  const std::vector<float> mean = values(2);
-  const std::vector<float> variance = values(3);
-  for (size_t channel = 0; channel < mean.size(); ++channel) {
-    folded.scale[channel] /= std::sqrt(variance[channel] + std::get<op::BatchNorm>(node.operation).epsilon);
-    folded.shift[channel] -= mean[channel] * folded.scale[channel];
-  }
-  return folded;
-}
 
 void add_batch_norm(Compiler& c, const Group& group) {
   Layer layer(c, group);

@@ -10,6 +10,7 @@ namespace gradmark::tuned {
 namespace {
 
 void add_chain(Compiler& c, Group group) {
+  c.plan.mark(Phase::kForward, group.head >= 0 && c.training ? std::vector{group.head} : group.nodes);
   if (group.head >= 0 && !c.training) {
     return suits_winograd(c, group.head) ? add_fused_winograd(c, group) : add_fused_convolution(c, group);
   }
@@ -17,6 +18,7 @@ void add_chain(Compiler& c, Group group) {
     add_convolution(c, group.head);
     if (group.output == group.head) return;
     group.input = group.head;
+    c.plan.mark(Phase::kForward, {group.nodes.begin() + 1, group.nodes.end()});
   }
   if (group.norm >= 0) return add_batch_norm(c, group);
   add_sum_and_relu(c, group);
@@ -24,6 +26,7 @@ void add_chain(Compiler& c, Group group) {
 
 void add_group(Compiler& c, const Group& group) {
   if (group.head < 0 || c.node(group.head).is<op::Conv>()) return add_chain(c, group);
+  c.plan.mark(Phase::kForward, group.nodes);
   const Node& node = c.node(group.head);
   if (node.is<op::Normalize>()) return add_normalize(c, group.head);
   if (node.is<op::Learned>()) return add_learned(c, group.head);
@@ -41,9 +44,11 @@ void add_backward_pass(Compiler& c) {
       c.parameters.add_exchange(*peers, backward.parameters_end, unsent);
       unsent = backward.parameters_end;
     }
+    c.plan.mark(Phase::kBackward, backward.nodes);
     backward.append();
   }
   if (peers == nullptr) return;
+  c.plan.mark(Phase::kExchange, {});
   if (unsent > 0) c.parameters.add_exchange(*peers, 0, unsent);
   c.plan.add({}, [peers] { peers->finish_sums(); });
   c.parameters.broadcast_from_first(*peers);
@@ -54,7 +59,8 @@ void add_backward_pass(Compiler& c) {
 size_t Compiler::port_of(int id) const { return std::ranges::find(graph.inputs, id) - graph.inputs.begin(); }
 
 void Compiler::on_backward(int id, std::function<void()> backward) {
-  if (training && node(id).needs_gradient) tape.push_back({std::move(backward), parameters.bytes()});
+  if (training && node(id).needs_gradient)
+    tape.push_back({std::move(backward), parameters.bytes(), plan.marked_nodes()});
 }
 
 void Compiler::contribute(int id, const Tensor& term) {
@@ -86,6 +92,7 @@ Tensor compile(Compiler& c) {
   c.plan.copy(c.values[c.graph.output], output);
   if (c.training) {
     add_backward_pass(c);
+    c.plan.mark(Phase::kUpdate, {});
     c.parameters.add_update(c.settings.optimizer, c.ports.outcome);
   }
   return output;

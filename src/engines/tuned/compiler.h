@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "engines/tuned/fusion.h"
 #include "engines/tuned/parameters.h"
 #include "engines/tuned/plan.h"
+#include "graph/fusion.h"
 
 namespace gradmark::tuned {
 
@@ -36,6 +36,7 @@ struct Compiler {
     std::function<void()> append;
     // Parameters::bytes() once the layer had declared its own.
     size_t parameters_end;
+    std::vector<int> nodes;
   };
   std::vector<Backward> tape;
 

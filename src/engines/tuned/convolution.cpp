@@ -78,23 +78,6 @@ class Passes {
 
 }  // namespace
 
-ConvolutionWeights fold_convolution(const Compiler& c, const Group& group) {
-  const Node& node = c.node(group.head);
-  const auto channels = static_cast<size_t>(node.shape[1]);
-  std::vector<float> weights = c.weights(c.graph.parameters[node.parameters[0]]);
-  std::vector<float> biases =
-      node.parameters.size() > 1 ? c.weights(c.graph.parameters[node.parameters[1]]) : std::vector<float>(channels);
-  if (group.norm >= 0) {
-    const Folded folded = fold_batch_norm(c, group.norm);
-    const size_t each = weights.size() / channels;
-    for (size_t channel = 0; channel < channels; ++channel) {
-      for (float& value : std::span(weights).subspan(channel * each, each)) value *= folded.scale[channel];
-      biases[channel] = biases[channel] * folded.scale[channel] + folded.shift[channel];
-    }
-  }
-  return {std::move(weights), std::move(biases)};
-}
-
 void add_convolution(Compiler& c, int id) {
   Plan& plan = c.plan;
   const Node& node = c.node(id);
@@ -140,7 +123,7 @@ void add_fused_convolution(Compiler& c, const Group& group) {
   const Forward forward = Passes(c, group.head).forward(dnnl::prop_kind::forward_inference, bias.layout, after);
   const Tensor weight = plan.persistent(forward.weights_desc());
   plan.on_allocation([&c, group, weight, bias] {
-    ConvolutionWeights folded = fold_convolution(c, group);
+    ConvolutionWeights folded = fold_convolution(c.graph, c.weights, group);
     c.plan.write(std::move(folded.weights), weight);
     c.plan.write(std::move(folded.biases), bias);
   });

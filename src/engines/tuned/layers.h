@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/tuned/compiler.h"
+#include "graph/folding.h"
 
 // Each add_ function appends a node's or a group's forward pass to the plan, sets its value in the compiler, and
 // leaves its backward pass on the tape. Each kind has a file of its own.
@@ -24,20 +25,6 @@ void add_sum_and_relu(Compiler& c, const Group& group);
 void add_pooling(Compiler& c, int id);
 void add_linear(Compiler& c, int id);
 void add_loss(Compiler& c, int id);
-
-// Batch norm with its running statistics, as y = x * scale + shift.
-struct Folded {
-  std::vector<float> scale;
-  std::vector<float> shift;
-};
-Folded fold_batch_norm(const Compiler& c, int id);
-
-// What gives a group's convolution and its batch norm in one, row-major.
-struct ConvolutionWeights {
-  std::vector<float> weights;
-  std::vector<float> biases;
-};
-ConvolutionWeights fold_convolution(const Compiler& c, const Group& group);
 
 struct PointwiseOptions {
   Tensor addend;

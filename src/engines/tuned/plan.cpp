@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/clock.h"
 #include "engines/tuned/isa.h"
 
 namespace gradmark::tuned {
@@ -97,6 +98,20 @@ void Plan::allocate() {
 void Plan::run() {
   omp_set_num_threads(threads_);
   for (const Action& action : actions_) action();
+}
+
+void Plan::mark(Phase phase, std::vector<int> nodes) { parts_.push_back({{phase, std::move(nodes)}, actions_.size()}); }
+
+std::vector<Span> Plan::profile() {
+  omp_set_num_threads(threads_);
+  std::vector<Span> spans;
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    const size_t end = part + 1 < parts_.size() ? parts_[part + 1].first_action : actions_.size();
+    const double start = now();
+    for (size_t action = parts_[part].first_action; action < end; ++action) actions_[action]();
+    spans.push_back({parts_[part].span.phase, parts_[part].span.nodes, now() - start});
+  }
+  return spans;
 }
 
 void Plan::write(std::vector<float> values, const Tensor& to) {

@@ -71,6 +71,12 @@ class Plan {
   void allocate();
   void run();
 
+  // What is appended from here on belongs to this part of the step.
+  void mark(Phase phase, std::vector<int> nodes);
+  const std::vector<int>& marked_nodes() const { return parts_.back().span.nodes; }
+  // Runs, and times each part.
+  std::vector<Span> profile();
+
   // Immediate copies between row-major fp32 and a persistent tensor, for use outside a step.
   void write(std::vector<float> values, const Tensor& to);
   std::vector<float> read(const Tensor& from);
@@ -86,6 +92,11 @@ class Plan {
   Arena arena_;
   std::vector<Action> on_allocation_;
   std::vector<Action> actions_;
+  struct Part {
+    Span span;
+    size_t first_action;
+  };
+  std::vector<Part> parts_;
 };
 
 }  // namespace gradmark::tuned

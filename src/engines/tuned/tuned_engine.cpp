@@ -19,10 +19,15 @@ class TunedWorkload final : public Workload {
     plan_.allocate();
   }
 
-  StepOutcome step(const Inputs& inputs) override {
+  void start_step(const Inputs& inputs) override {
     ports_.inputs = &inputs;
     plan_.run();
-    return ports_.outcome;
+  }
+  StepOutcome finish_step() override { return ports_.outcome; }
+
+  std::vector<Span> profile(const Inputs& inputs) override {
+    ports_.inputs = &inputs;
+    return plan_.profile();
   }
 
   std::span<const float> output() override {
@@ -48,7 +53,6 @@ bool has_tied_weights(const Graph& graph) {
 class TunedEngine final : public Engine {
  public:
   std::optional<std::string> obstacle(const Graph& graph, const EngineSettings& settings) const override {
-    if (settings.device != "cpu") return "the tuned engine runs only on CPUs; use --engine torch";
     if (settings.precision == Precision::kBf16 && !tuned::has_native_bf16()) {
       return "the instruction set in use has no bf16 arithmetic, and emulating it would measure nothing useful; use "
              "fp32";

@@ -51,7 +51,7 @@ void add_fused_winograd(Compiler& c, const Group& group) {
   const Tensor weight = plan.persistent(plain_layout({shape.transformed_weights_size()}));
   const Tensor bias = plan.persistent(plain_layout({kernels::round_up(shape.out_channels, shape.block)}));
   plan.on_allocation([&c, group, shape, weight, bias] {
-    const ConvolutionWeights folded = fold_convolution(c, group);
+    const ConvolutionWeights folded = fold_convolution(c.graph, c.weights, group);
     kernels::transform_weights(shape, folded.weights, c.plan.data<float>(weight));
     std::ranges::copy(folded.biases, c.plan.data<float>(bias));
   });

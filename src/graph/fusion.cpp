@@ -1,8 +1,8 @@
-#include "engines/tuned/fusion.h"
+#include "graph/fusion.h"
 
 #include <algorithm>
 
-namespace gradmark::tuned {
+namespace gradmark {
 namespace {
 
 // A node's place in the chain, or -1.
@@ -25,6 +25,7 @@ void extend(Group& group, const Graph& graph, int id) {
     group.head = id;
   }
   group.output = id;
+  group.nodes.push_back(id);
 }
 
 }  // namespace
@@ -54,4 +55,4 @@ std::vector<Group> fuse(const Graph& graph, int target) {
   return groups;
 }
 
-}  // namespace gradmark::tuned
+}  // namespace gradmark

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace gradmark::tuned {
+namespace gradmark {
 
 // Nodes that are compiled together: any part of the chain convolution, batch norm, add, ReLU, or one other node.
 // Members are node indices, and -1 where the chain lacks that link.
@@ -19,9 +19,11 @@ struct Group {
   // The first node's first operand, and the last node.
   int input = -1;
   int output = -1;
+  // All of them, in order.
+  std::vector<int> nodes;
 };
 
 // The groups that `target` needs, in an order that can be executed. Input nodes belong to none.
 std::vector<Group> fuse(const Graph& graph, int target);
 
-}  // namespace gradmark::tuned
+}  // namespace gradmark

@@ -1,0 +1,62 @@
+#include "cli/recorder.h"
+
+#include <fmt/format.h>
+
+#include "report/summary.h"
+#include "report/sweep_table.h"
+#include "report/trace.h"
+#include "results/json.h"
+
+namespace gradmark {
+
+void Recorder::on_start(const PlannedCase& planned, size_t index, size_t count) {
+  position_ = count > 1 ? fmt::format("case {} of {}", index + 1, count) : "";
+  title_ = planned.settings.phase == SharePhase::kTogether ? "all tenants together" : title_of(planned.settings);
+  if (!progress_.is_visible()) complain("running", position_.empty() ? title_ : position_ + ": " + title_, "");
+}
+
+void Recorder::on_progress(const Progress& progress) {
+  const std::string rate = progress.rate ? fmt::format(", {:.1f}/s a rank", *progress.rate) : "";
+  progress_.show(fmt::format("{}{}{} | {}", position_.empty() ? "" : position_ + ": ", progress.phase, rate, title_),
+                 progress.share);
+}
+
+void Recorder::on_result(const Result& result) {
+  progress_.clear();
+  const std::string name = result.settings.tenant ? tenant_of(result.settings) : position_;
+  const std::string prefix = name.empty() ? "" : name + ": ";
+  for (const std::string& note : result.notes) {
+    if (noted_.insert(note).second) complain("note", note, "");
+  }
+  for (const std::string& warning : result.warnings) complain("warning", prefix + warning);
+  for (const std::string& reason : result.reasons)
+    complain(result.status == Status::kFailed ? "error" : name_of(result.status), prefix + reason);
+  if (result.throughput && !name.empty()) complain(name, figure_of(result), "");
+
+  const bool saved = save(result);
+  // A pod's files go with it, but its log stays.
+  if (logs_results_ || !saved) write_all(json_ ? 2 : 1, log_line(result) + "\n");
+}
+
+bool Recorder::finish(const std::vector<Result>& results) const {
+  print(json_ ? to_text(results) + "\n" : text_report(results));
+  if (store_ && !results.empty() && all_saved_) complain("saved", store_->folder().string(), "");
+  return all_saved_;
+}
+
+bool Recorder::save(const Result& result) {
+  if (!store_) return false;
+  try {
+    fs::path file = store_->save(result);
+    if (result.profile) {
+      write_atomically(file.replace_extension(kTraceExtension), chrome_trace(result));
+      complain("trace", file.string(), "");
+    }
+    return true;
+  } catch (const Error& error) {
+    complain("error", error.what(), "the result follows, and `gradmark report` reads it from this output");
+    return all_saved_ = false;
+  }
+}
+
+}  // namespace gradmark

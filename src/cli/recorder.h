@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+
+#include "report/console.h"
+#include "results/store.h"
+#include "run/sweep.h"
+
+namespace gradmark {
+
+// Shows a sweep as it goes, and saves each result as its case ends.
+class Recorder final : public SweepObserver {
+ public:
+  Recorder(std::optional<ResultStore> store, bool logs_results, bool json)
+      : store_(std::move(store)), logs_results_(logs_results), json_(json) {}
+
+  void on_start(const PlannedCase& planned, size_t index, size_t count) override;
+  void on_progress(const Progress& progress) override;
+  void on_result(const Result& result) override;
+
+  // Returns false if a result could not be saved.
+  bool finish(const std::vector<Result>& results) const;
+
+ private:
+  bool save(const Result& result);
+
+  std::optional<ResultStore> store_;
+  bool logs_results_;
+  bool json_;
+  bool all_saved_ = true;
+  ProgressLine progress_;
+  std::string position_;
+  std::string title_;
+  std::set<std::string> noted_;
+};
+
+}  // namespace gradmark

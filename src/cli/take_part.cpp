@@ -1,0 +1,112 @@
+#include "cli/take_part.h"
+
+#include <fmt/format.h>
+
+#include "base/interrupt.h"
+#include "cli/job.h"
+#include "cli/recorder.h"
+#include "run/follower.h"
+#include "run/inputs.h"
+
+namespace gradmark {
+namespace {
+
+// A node with a problem of its own waits only this long to tell the others.
+constexpr double kSecondsToTell = 10;
+
+bool is_launched(const Launch& launch) {
+  return launch.nodes > 1 || !launch.launcher.empty() || environment_variable("KUBERNETES_SERVICE_HOST");
+}
+
+std::optional<ResultStore> open_store(const Arguments& arguments, const Launch& launch) {
+  try {
+    return ResultStore(arguments.get("out"));
+  } catch (const InputError& error) {
+    if (arguments.has("out") || !is_launched(launch)) throw;
+    complain("warning", error.what(), "the results will be only in this log, where `gradmark report` finds them");
+    return std::nullopt;
+  }
+}
+
+int lead_job(const JobSetup& setup, const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead,
+             Recorder& recorder) {
+  Leader leader(setup);
+  try {
+    if (setup.launch.nodes > 1) complain("waiting", fmt::format("for all {} nodes to join", setup.launch.nodes), "");
+    leader.gather();
+  } catch (const Error& error) {
+    leader.end(dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1, error.what());
+    throw;
+  }
+  const SweepOutcome outcome = lead(leader, recorder);
+  if (outcome.cut_short) complain("error", "the remaining cases did not run: " + *outcome.cut_short, "");
+  const int code = recorder.finish(outcome.results) ? outcome.exit_code() : std::max(1, outcome.exit_code());
+  leader.end(code, interrupt_signal() != 0 ? "rank 0 was interrupted" : outcome.cut_short.value_or(""));
+  return code;
+}
+
+int follow_or_look_on(const JobSetup& setup) {
+  const auto say = [](const std::string& text) { complain("gradmark", text, ""); };
+  if (!setup.launch.is_onlooker) return follow(setup, say);
+  // A failed pod of any role would fail the whole TFJob, and this one has nothing to fail at.
+  say("this replica has no work, since gradients go by all-reduce; it ends when the workers do");
+  try {
+    follow(setup, say);
+  } catch (const Error& error) {
+    say(error.what());
+  }
+  return 0;
+}
+
+// So that the other nodes end now, with the reason, and do not wait out their --join-timeout.
+void tell_the_others(JobSetup setup, const Error& problem) {
+  setup.join_timeout = std::min(setup.join_timeout, kSecondsToTell);
+  setup.problem = problem.what();
+  if (setup.launch.node != 0) {
+    follow(setup, [](const std::string&) {});
+    return;
+  }
+  Leader leader(setup);
+  try {
+    leader.gather();
+  } catch (const Error& also) {
+    complain("note", also.what(), "");
+  }
+  leader.end(2, fmt::format("rank 0 on {} cannot take part: {}", setup.self.host, problem.what()));
+}
+
+}  // namespace
+
+std::vector<Option> running_options() {
+  std::vector<Option> options{
+      {"out", "DIR", "where results go (default: a new folder under gradmark-results/)", "Output"}, json_option()};
+  for (Option& option : job_options()) options.push_back(std::move(option));
+  return options;
+}
+
+int take_part(const Arguments& arguments, const JobSetup& setup, const std::vector<PlannedCase>& cases,
+              const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead) {
+  const bool leads = setup.launch.node == 0 && !setup.launch.is_onlooker;
+  std::optional<ResultStore> store;
+  try {
+    ProgressLine progress;
+    if (!setup.launch.is_onlooker)
+      check_inputs(cases, [&](double share) { progress.show("making the sample data (once)", share); });
+    if (leads) store = open_store(arguments, setup.launch);
+  } catch (const InputError& problem) {
+    if (setup.launch.nodes == 1) throw;
+    complain("error", problem.what(), problem.remedy());
+    try {
+      tell_the_others(setup, problem);
+    } catch (const Error& also) {
+      complain("note", also.what(), "");
+    }
+    return 2;
+  }
+  catch_interrupts();
+  if (!leads) return follow_or_look_on(setup);
+  Recorder recorder(std::move(store), is_launched(setup.launch), arguments.has("json"));
+  return lead_job(setup, lead, recorder);
+}
+
+}  // namespace gradmark

@@ -1,0 +1,38 @@
+#include "engines/torch/graph_step.h"
+#include "engines/torch/workloads.h"
+
+namespace gradmark::aten {
+namespace {
+
+class DirectWorkload final : public Workload {
+ public:
+  DirectWorkload(const Graph& graph, const EngineSettings& settings, const Weights& weights)
+      : step_(graph, settings, weights, /*tuned=*/false) {}
+
+  void start_step(const Inputs& inputs) override {
+    output_.reset();
+    answer_ = step_.run(step_.wrap(inputs));
+  }
+  StepOutcome finish_step() override { return step_.outcome_of(answer_); }
+  std::vector<Span> profile(const Inputs& inputs) override { return step_.profile(step_.wrap(inputs)); }
+
+  std::span<const float> output() override {
+    if (!output_.defined()) output_ = step_.output();
+    return floats_of(output_);
+  }
+  std::vector<float> parameter(int index) override { return step_.parameter(index); }
+  std::vector<float> gradient(int index) override { return step_.gradient(index); }
+
+ private:
+  GraphStep step_;
+  at::Tensor answer_;
+  at::Tensor output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> direct_workload(const Graph& graph, const EngineSettings& settings, const Weights& weights) {
+  return std::make_unique<DirectWorkload>(graph, settings, weights);
+}
+
+}  // namespace gradmark::aten

@@ -1,0 +1,133 @@
+#include "engines/torch/graph_step.h"
+
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/stack.h>
+#include <c10/core/InferenceMode.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "engines/torch/instant.h"
+
+namespace gradmark::aten {
+namespace {
+
+// Positions in a training step's answer. The last two are there only with loss scaling.
+enum Answer : uint8_t { kLoss, kLastGradientIsNotZero, kOverflowed, kScale };
+
+at::ScalarType scalar_type(DataType type) {
+  if (type == DataType::kUint8) return at::kByte;
+  return type == DataType::kFloat ? at::kFloat : at::kLong;
+}
+
+at::Tensor on_host(const at::Tensor& tensor) { return tensor.detach().to(at::kCPU, at::kFloat).contiguous(); }
+
+std::vector<float> values_of(const at::Tensor& tensor) {
+  const at::Tensor host = on_host(tensor);
+  return {floats_of(host).begin(), floats_of(host).end()};
+}
+
+bool has_gradient(const at::Tensor& parameter) { return parameter.grad().defined(); }
+
+}  // namespace
+
+GraphStep::GraphStep(Graph graph, const EngineSettings& settings, const Weights& weights, bool tuned)
+    : graph_(std::move(graph)),
+      device_(settings.device),
+      gradient_share_(settings.gradient_share()),
+      network_(graph_, settings, weights, /*fuses=*/tuned && settings.mode != Mode::kTrain) {
+  if (settings.mode != Mode::kTrain) return;
+  std::ranges::copy_if(network_.parameters(), std::back_inserter(trainable_), &at::Tensor::requires_grad);
+  if (settings.precision == Precision::kFp16) loss_scale_.emplace(device_);
+  // Only a fused optimiser can skip a step without asking the host.
+  if (tuned || loss_scale_) {
+    fused_updater_.emplace(settings.optimizer, trainable_);
+  } else {
+    updater_.emplace(settings.optimizer, trainable_);
+  }
+  if (settings.peers != nullptr) buckets_.emplace(*settings.peers, trainable_);
+}
+
+std::vector<at::Tensor> GraphStep::wrap(const Inputs& inputs) const {
+  std::vector<at::Tensor> tensors;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Node& node = graph_.nodes[graph_.inputs[i]];
+    const at::ScalarType type = scalar_type(std::get<op::Input>(node.operation).type);
+    tensors.push_back(at::from_blob(const_cast<std::byte*>(inputs[i].data()), node.shape, type));
+  }
+  return tensors;
+}
+
+at::Tensor GraphStep::run(const std::vector<at::Tensor>& inputs, const Mark& on_phase, const Mark& on_layer) {
+  if (!trains()) {
+    const c10::InferenceMode no_autograd;
+    return output_ = network_.forward(inputs, on_layer).output.to(at::kFloat).contiguous();
+  }
+  for (const at::Tensor& parameter : trainable_) parameter.mutable_grad().reset();
+  const auto [output, loss] = network_.forward(inputs, on_layer);
+  output_ = output.detach();
+  (loss_scale_ ? loss.mul(loss_scale_->value()) : loss).mul(gradient_share_).backward();
+  if (buckets_) {
+    if (on_phase) on_phase(Phase::kExchange, {});
+    buckets_->finish();
+  }
+  if (on_phase) on_phase(Phase::kUpdate, {});
+
+  const at::Tensor& last = *std::ranges::find_if(trainable_ | std::views::reverse, has_gradient);
+  std::vector answer{loss.detach(), last.grad().any().to(at::kFloat)};
+  at::Tensor overflowed;
+  if (loss_scale_) {
+    overflowed = loss_scale_->unscale(trainable_);
+    answer.insert(answer.end(), {overflowed, loss_scale_->value()});
+  }
+  if (fused_updater_) fused_updater_->update(overflowed);
+  if (updater_) updater_->update();
+  return at::stack(answer);
+}
+
+StepOutcome GraphStep::outcome_of(const at::Tensor& answer) const {
+  if (!trains()) return {};
+  const std::span numbers = floats_of(answer);
+  StepOutcome outcome{.loss = numbers[kLoss]};
+  // The small bias of the last layer nearly always settles it. Looking at the others waits for the device.
+  outcome.gradients_all_zero =
+      numbers[kLastGradientIsNotZero] == 0 && std::ranges::none_of(trainable_, [](const at::Tensor& parameter) {
+        return has_gradient(parameter) && parameter.grad().any().item<bool>();
+      });
+  if (loss_scale_) {
+    outcome.skipped = numbers[kOverflowed] != 0;
+    outcome.loss_scale = numbers[kScale];
+  }
+  return outcome;
+}
+
+std::vector<Span> GraphStep::profile(const std::vector<at::Tensor>& inputs) {
+  const c10::Stream stream = current_stream(device_);
+  std::vector<Span> spans;
+  std::vector<Instant> starts;
+  const Mark mark = [&](Phase phase, const std::vector<int>& nodes) {
+    spans.push_back({phase, nodes});
+    starts.emplace_back(stream);
+  };
+  run(inputs, mark, mark);
+  starts.emplace_back(stream);
+  for (size_t i = 0; i < spans.size(); ++i) spans[i].seconds = starts[i].seconds_until(starts[i + 1]);
+  return spans;
+}
+
+std::vector<at::Tensor> GraphStep::state() const {
+  if (!trains()) return {};
+  std::vector<at::Tensor> all;
+  for (const auto& tensors :
+       {network_.parameters(), fused_updater_ ? fused_updater_->state() : std::vector<at::Tensor>(),
+        loss_scale_ ? loss_scale_->state() : std::vector<at::Tensor>()}) {
+    for (const at::Tensor& tensor : tensors) all.push_back(tensor.detach());
+  }
+  return all;
+}
+
+at::Tensor GraphStep::output() const { return on_host(output_); }
+std::vector<float> GraphStep::parameter(int index) const { return values_of(network_.parameters()[index]); }
+std::vector<float> GraphStep::gradient(int index) const { return values_of(network_.parameters()[index].grad()); }
+
+}  // namespace gradmark::aten

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engines/engine.h"
+
+namespace gradmark::aten {
+
+// For the CPU, where a call returns when its work is done.
+std::unique_ptr<Workload> direct_workload(const Graph& graph, const EngineSettings& settings, const Weights& weights);
+
+// For a device that works behind the host. While it computes one step, the next is being queued and a third is copied.
+constexpr int kQueuedSteps = 3;
+std::unique_ptr<Workload> queued_workload(const Graph& graph, const EngineSettings& settings, const Weights& weights,
+                                          bool tuned);
+
+}  // namespace gradmark::aten

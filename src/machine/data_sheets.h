@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "machine/gpu.h"
+
+namespace gradmark {
+
+// A GPU's peaks as its maker states them: dense, with sums in fp32. A precision that it lacks has none.
+struct DataSheet {
+  std::string name;
+  int capability = 0;
+  int multiprocessors = 0;
+  // FLOP/s.
+  std::optional<double> fp32, tf32, fp16, bf16;
+  // The smallest that it is sold with.
+  double gibibytes = 0;
+  double memory_bytes_per_second = 0;
+};
+
+// By the name that the driver gives, or a short one such as "T4".
+std::optional<DataSheet> find_data_sheet(std::string_view name);
+
+// For a MIG instance, scaled by its share of the multiprocessors and of the memory.
+std::optional<DataSheet> data_sheet_of(const Gpu& gpu);
+
+// The memory that programs get on a GPU ("T4", "V100-32GB"), a MIG profile ("2g.10gb"), a vGPU profile
+// ("grid_a100-2-10c") or a plain size ("24GB"). Throws InputError.
+double usable_memory_of(std::string_view profile);
+
+}  // namespace gradmark

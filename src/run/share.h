@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "run/sweep.h"
+
+namespace gradmark {
+
+// Runs each node's tenants alone, then all that could run at once; and all that `repeats` times.
+// `baselines` are results of the whole device.
+SweepOutcome run_share(Leader& leader, const std::vector<std::vector<PlannedCase>>& by_node, int repeats,
+                       const std::vector<Result>& baselines, SweepObserver& observer);
+
+}  // namespace gradmark

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "data/batch.h"
+#include "worker/settle.h"
+
+// What is measured to set a figure beside the hardware's limits. None of it happens inside a window.
+namespace gradmark {
+
+// From the data sheet where the GPU is known, and otherwise measured. The memory's only if the case has a profile.
+Peak find_peak(const Settled& settled, const Case& settings);
+
+// For `gradmark probe` on one rank.
+void probe_device(const Settled& settled, Uplink& uplink, Result& result);
+
+// A separate pass, with the median time of each layer and phase. Their bounds are left for the analysis.
+Profile profile_step(const Settled& settled, Workload& workload, const Inputs& inputs);
+
+}  // namespace gradmark

@@ -1,0 +1,68 @@
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "engines/gpu.h"
+#include "gpu/stand_in_device.h"
+#include "machine/data_sheets.h"
+#include "machine/gpu_monitor.h"
+
+// In place of CUDA: the GPUs that NVML lists, chosen and ordered by CUDA_VISIBLE_DEVICES, are each the stand-in device.
+//   STAND_IN_MEMORY  the bytes that it has (default: the GPU's)
+namespace gradmark {
+namespace {
+
+std::vector<Gpu> visible_gpus() {
+  const std::vector<Gpu> all = list_gpus().gpus;
+  const auto visible = environment_variable("CUDA_VISIBLE_DEVICES");
+  if (!visible) return usable_gpus(all, std::nullopt);
+  std::vector<Gpu> gpus;
+  for (const std::string& selector : split(*visible, ','))
+    std::ranges::copy(usable_gpus(all, selector), std::back_inserter(gpus));
+  return gpus;
+}
+
+}  // namespace
+
+bool built_with_cuda() { return true; }
+
+int count_gpus() {
+  constexpr int kRuntime = 12090;
+  const int driver = list_gpus().cuda_version.value_or(0);
+  if (visible_gpus().empty() || driver < 12000)
+    throw Unsupported(explain_no_gpu(driver, kRuntime, "no CUDA-capable device is detected"));
+  return static_cast<int>(visible_gpus().size());
+}
+
+OpenGpu open_gpu(int index) {
+  const Gpu gpu = visible_gpus().at(index);
+  stand_in::counts().capacity = parse_number<int64_t>(environment_variable("STAND_IN_MEMORY").value_or(""))
+                                    .value_or(gpu.memory_bytes.value_or(0));
+  // With the board's UUID for a MIG instance, which is the harder of the two ways that CUDA has.
+  return {
+      stand_in::kDevice,
+      {.name = gpu.name,
+       .uuid = gpu.board_uuid,
+       .board_uuid = gpu.board_uuid,
+       .capability = gpu.capability,
+       .multiprocessors = gpu.multiprocessors.value_or(find_data_sheet(gpu.name).value_or(DataSheet{}).multiprocessors),
+       .memory_bytes = gpu.memory_bytes}};
+}
+
+int64_t free_gpu_memory() { return stand_in::counts().capacity - stand_in::counts().held; }
+int64_t peak_gpu_memory() { return stand_in::counts().peak; }
+void release_gpu_memory() { stand_in::counts().peak = stand_in::counts().held; }
+
+// A real capture fails if the work waits for the device.
+std::function<void()> capture_gpu_work(const std::function<void()>& work) {
+  return [work] {
+    stand_in::Counts& counts = stand_in::counts();
+    const int64_t before = counts.synchronizations;
+    work();
+    if (counts.synchronizations != before) throw Error("the captured work waits for the device");
+    ++counts.replays;
+  };
+}
+
+std::map<std::string, std::string> gpu_libraries() { return {{"cuda", "a stand-in"}}; }
+
+}  // namespace gradmark

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+// A LibTorch device that computes on the CPU, but has memory of its own as far as LibTorch can tell, and refuses any
+// host tensor but a scalar, as CUDA does. Its streams keep a clock, so that it can run behind the host.
+//   STAND_IN_OPERATION_SECONDS  what each operation takes on that clock (default: nothing)
+//   STAND_IN_FAULTY             if set, convolutions come out wrong
+namespace gradmark::stand_in {
+
+constexpr const char* kDevice = "privateuseone:0";
+
+struct Counts {
+  int64_t capacity = int64_t{1} << 40;
+  int64_t held = 0;
+  int64_t peak = 0;
+  // Times that the host waited for everything that was queued.
+  int64_t synchronizations = 0;
+  int64_t fused_convolutions = 0;
+  int64_t replays = 0;
+};
+
+Counts& counts();
+
+}  // namespace gradmark::stand_in

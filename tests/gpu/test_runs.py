@@ -1,0 +1,99 @@
+"""What the commands do on a GPU, shown on the stand-in device."""
+
+import pytest
+from machines import STAND_IN, machine
+from support.machine import TINY, gradmark, result, results
+
+GPU = {"name": "Tesla T4", "uuid": "GPU-10000000", "capability": 75, "memory_mib": 15360, "used_mib": 1}
+SMALL = ("resnet18", "--image-size", 32, "--precision", "fp32", "--warmup", 0, "--steps", 1)
+
+
+def on_gpu(gpu=GPU, **variables):
+    return {
+        "program": STAND_IN,
+        "env": machine(gpu) | {f"STAND_IN_{key}": str(value) for key, value in variables.items()},
+    }
+
+
+def test_a_device_that_keeps_up_with_the_launches_gets_the_host_verdict():
+    work = ("infer", *TINY, "--precision", "fp32", "--steps", 6)
+    waiting = result(*work, **on_gpu())
+    assert waiting["bottleneck"]["kind"] == "host"
+    assert "--engine tuned" in waiting["bottleneck"]["remedy"]
+    busy = result(*work, **on_gpu(OPERATION_SECONDS=0.004))
+    assert (busy["bottleneck"]["kind"], busy["samples"], len(busy["steps"])) == ("compute", 24, 6)
+    # The device's clock has the steps, though the host queued them in a fraction of that.
+    assert min(step["seconds"] for step in busy["steps"]) > 0.004 * 60
+
+
+def test_precisions_follow_the_gpu_and_early_overflows_are_only_counted():
+    found = results(
+        "train",
+        "resnet18",
+        "--image-size",
+        32,
+        "--batch",
+        2,
+        "--warmup",
+        0,
+        "--steps",
+        2,
+        "--precision",
+        "amp,bf16,tf32",
+        **on_gpu(),
+    )
+    assert [(got["case"]["precision"], got["status"]) for got in found] == [
+        ("fp16", "valid"),
+        ("bf16", "unsupported"),
+        ("tf32", "unsupported"),
+    ]
+    assert (found[0]["loss_scaling"]["skipped_steps"], found[0]["loss_scaling"]["scale"]) == (2, 16384)
+    assert result("infer", *TINY, "--steps", 1, **on_gpu(GPU | {"capability": 80}))["case"]["precision"] == "bf16"
+
+
+def test_only_a_real_lack_of_memory_means_that_it_does_not_fit():
+    # Far less than the estimate, which allows a gigabyte for CUDA itself.
+    fits, too_large = results("infer", *SMALL, "--batch", "2,2000", **on_gpu(MEMORY=80_000_000))
+    assert (fits["status"], too_large["status"]) == ("valid", "does_not_fit")
+    assert fits["memory"]["device_peak_bytes"] < 80e6 < fits["memory"]["device_estimated_bytes"]
+    assert "batch 2000 ran out of memory on Tesla T4" in too_large["reasons"][0]
+
+
+def test_the_batch_is_found_by_trying():
+    largest, lowered = results("infer", *SMALL, "--batch", "max,auto", **on_gpu(MEMORY=56_000_000))
+    assert (largest["status"], lowered["status"], lowered["case"]["batch_rule"]) == ("valid", "valid", "lowered")
+    assert lowered["case"]["batch"] <= largest["case"]["batch"] < 2 * lowered["case"]["batch"]
+    assert largest["memory"]["device_peak_bytes"] > 0.93 * 56e6
+
+
+def test_tuned_is_captured_and_can_be_profiled():
+    got = result("train", *SMALL, "--batch", 4, "--engine", "tuned", "--profile", **on_gpu())
+    assert got["queue"]["captured"]
+    assert {layer["phase"] for layer in got["profile"]["layers"]} == {"forward", "backward", "update"}
+
+
+def test_faulty_hardware_gives_no_figure_and_fails_the_selftest():
+    got = result("infer", *SMALL, "--batch", 2, code=1, **on_gpu(FAULTY=1))
+    assert (got["status"], got["throughput"]) == ("invalid", None)
+    assert "gradmark selftest" in got["reasons"][0]
+    checks = results("selftest", code=1, **on_gpu(FAULTY=1))["checks"]
+    assert {check["device"] for check in checks if check["passed"] is False} == {"GPU-10000000"}
+
+
+def test_selftest_covers_each_engine_precision_and_device():
+    text = gradmark("selftest", **on_gpu(GPU | {"capability": 80})).stdout
+    assert text.startswith("```")
+    rows = [line.split()[:5] for line in text.splitlines()]
+    for engine in ("torch", "tuned"):
+        assert ["cpu", engine, "fp32", "train", "ok"] in rows
+        for precision in ("fp32", "tf32", "bf16", "fp16"):
+            assert all(["GPU-10000000", engine, precision, mode, "ok"] in rows for mode in ("train", "infer"))
+    assert "2 ranks end with the same weights" in text
+    assert "unavailable: utilisation" in text
+
+
+def test_probe_sets_a_gpu_beside_its_data_sheet():
+    peaks = {peak["name"]: peak for peak in result("probe", **on_gpu(MEMORY=50_000_000))["peaks"]}
+    assert list(peaks) == ["fp32", "fp16", "memory", "host to device"]
+    assert [peak["data_sheet"] for peak in peaks.values()] == pytest.approx([8.1e12, 65e12, 320e9, None])
+    assert all(peak["measured"] > 0 for peak in peaks.values())
