@@ -13,9 +13,7 @@ target_link_libraries(stand-in-gpu PUBLIC gm_machine torch)
 add_executable(stand-in-worker)
 target_link_libraries(stand-in-worker PRIVATE gm_worker_main stand-in-gpu)
 set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME gradmark-worker RUNTIME_OUTPUT_DIRECTORY stand-in/libexec)
-add_custom_command(OUTPUT stand-in/bin/gradmark DEPENDS gradmark
-                   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:gradmark> stand-in/bin/gradmark)
-add_custom_target(stand-in-gradmark ALL DEPENDS stand-in/bin/gradmark)
+add_custom_target(stand-in-gradmark ALL ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:gradmark> stand-in/bin/gradmark)
 
 add_library(stand-in-nvml OBJECT gpu/stand_in_nvml.cpp)
 set_target_properties(stand-in-nvml PROPERTIES POSITION_INDEPENDENT_CODE ON)

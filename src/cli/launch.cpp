@@ -89,9 +89,11 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
     spec.results_claim = checked_name("--results-volume", *claim, 253, "-.");
   for (const auto& [claim, path] : spec.volumes) {
     if (spec.kind == JobKind::kTrainJob &&
-        (claim == spec.results_claim || std::ranges::count(spec.volumes, claim, &JobSpec::Pairs::value_type::first) > 1)) {
-      throw InputError(fmt::format("a TrainJob can mount the claim '{}' only once", claim),
-                       fmt::format("keep one --volume; to save results there, add --out {}/results to the command", path));
+        (claim == spec.results_claim ||
+         std::ranges::count(spec.volumes, claim, &JobSpec::Pairs::value_type::first) > 1)) {
+      throw InputError(
+          fmt::format("a TrainJob can mount the claim '{}' only once", claim),
+          fmt::format("keep one --volume; to save results there, add --out {}/results to the command", path));
     }
   }
   if (const auto wanted = arguments.get("api-version")) {
@@ -106,10 +108,12 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
 
 // A mistake in the command should show now, and not in a pod's log after the image has been pulled.
 void check_command(const std::vector<std::string>& words) {
-  const std::vector commands{train_command(), infer_command(), data_bench_command(), probe_command()};
+  const std::vector commands{train_command(), infer_command(), data_bench_command(), probe_command(), share_command()};
   const auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
   if (!invocation) throw InputError("`gradmark launch` needs a command to run", "add it at the end: -- train resnet50");
-  // The commands are in the order of the modes.
+  // Tenants depend on the slices that each pod finds.
+  if (invocation->command == &commands.back()) return;
+  // The others are in the order of the modes.
   plan_cases(static_cast<Mode>(invocation->command - commands.data()), invocation->arguments);
 }
 

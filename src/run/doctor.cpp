@@ -50,11 +50,10 @@ void examine_cpus(const Machine& machine, Problems& problems) {
 }
 
 void examine_gpus(const GpuListing& listing, Problems& problems) {
-  if (listing.problem && has_nvidia_driver()) problems.push_back(*listing.problem);
+  if (listing.problem && (listing.has_library || has_nvidia_driver())) problems.push_back(*listing.problem);
   for (const Gpu& gpu : listing.gpus) {
     const auto add = [&](const std::string& problem) {
-      const std::string text = fmt::format("{}: {}", gpu.uuid.substr(0, 12), problem);
-      problems.push_back(text);
+      problems.push_back(fmt::format("{}: {}", gpu.uuid.substr(0, 12), problem));
     };
     const auto monitor = monitor_gpu(gpu.uuid);
     if (!monitor) continue;

@@ -43,8 +43,8 @@ def test_ranks_are_profiled_together():
 @pytest.mark.parametrize(
     ("model", "batch"),
     [
-        ("resnet18", 16),
-        pytest.param("resnet50", 32, marks=pytest.mark.full),
+        ("resnet18", 8),
+        pytest.param("resnet50", 48, marks=pytest.mark.full),
         pytest.param("resnet152", 4, marks=pytest.mark.full),
     ],
 )

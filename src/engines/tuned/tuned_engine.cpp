@@ -65,8 +65,15 @@ class TunedEngine final : public Engine {
   }
 
   double host_bytes(const Graph& graph, const EngineSettings& settings) const override {
-    const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
-    return 1.1 * count.state + count.inputs + count.activations;
+    // A plan asks for its weights only when it is allocated.
+    const Weights none;
+    tuned::Plan plan(settings);
+    tuned::Parameters parameters(plan, graph, none);
+    tuned::Ports ports;
+    tuned::Compiler compiler{plan, parameters, ports, graph, none, settings};
+    compile(compiler);
+    return static_cast<double>(plan.arena().place()) +
+           memory_count(graph, settings.mode, settings.precision, settings.optimizer).inputs;
   }
 
   std::unique_ptr<Workload> load(const Graph& graph, const EngineSettings& settings,

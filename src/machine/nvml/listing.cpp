@@ -92,8 +92,10 @@ std::vector<Device> devices() {
 }  // namespace nvml
 
 GpuListing list_gpus() {
-  if (nvml::start() != NVML_SUCCESS) return {.problem = nvml::explain(nvml::start())};
-  GpuListing listing{.driver = nvml::text_from(GRADMARK_NVML(nvmlSystemGetDriverVersion)),
+  if (const nvmlReturn_t code = nvml::start(); code != NVML_SUCCESS)
+    return {nvml::explain(code), code != NVML_ERROR_LIBRARY_NOT_FOUND};
+  GpuListing listing{.has_library = true,
+                     .driver = nvml::text_from(GRADMARK_NVML(nvmlSystemGetDriverVersion)),
                      .cuda_version = GRADMARK_NVML(nvmlSystemGetCudaDriverVersion).get<int>()};
   for (nvml::Device& device : nvml::devices()) listing.gpus.push_back(std::move(device.facts));
   return listing;

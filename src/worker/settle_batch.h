@@ -1,0 +1,12 @@
+#pragma once
+
+#include "models/model.h"
+#include "worker/settle.h"
+
+namespace gradmark {
+
+// Chooses the batch, the same on every rank, and estimates its memory. `model` is null for `data bench`.
+// Throws DoesNotFit.
+void settle_batch(const Model* model, const Placement& placement, Uplink& uplink, Settled& settled, Result& result);
+
+}  // namespace gradmark
