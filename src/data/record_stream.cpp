@@ -136,10 +136,12 @@ std::optional<Record> RecordStream::next_in_order() {
     if (stopping_) return std::nullopt;
     std::optional<Record> record = std::move(lane.ready.front());
     lane.ready.pop_front();
-    lane.has_room.notify_one();
+    if (record) lane.bytes -= std::ssize(record->bytes);
+    // Waking a reader for every record would cost more than its reading does.
+    if (4 * lane.bytes < 3 * (kReadAheadBytes / readers()) && 4 * lane.ready.size() < 3 * kReadAheadRecords)
+      lane.has_room.notify_one();
     turns_.pop_front();
     if (!record) continue;
-    lane.bytes -= std::ssize(record->bytes);
     turns_.push_back(&lane);
     ++taken_;
     return record;

@@ -30,61 +30,82 @@ Tap tap_at(int position, int from, int to) {
   return {static_cast<int>(fixed >> 8), static_cast<uint16_t>(fixed & 255)};
 }
 
-// out = a + (b - a) * weight / 256. `weights` gives a vector of them for each position.
-template <class Weights>
-HWY_INLINE void blend(const uint8_t* a, const uint8_t* b, int64_t count, Weights weights, uint8_t* out) {
-  const hn::ScalableTag<uint16_t> wide;
-  const hn::Rebind<uint8_t, decltype(wide)> narrow;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(wide));
-  const auto mix = [&](auto from, auto to, int64_t i) HWY_ATTR {
-    const auto start = hn::PromoteTo(wide, from);
-    // The difference may wrap round; the sum is back in range.
-    const auto sum = hn::MulAdd(hn::Sub(hn::PromoteTo(wide, to), start), weights(i),
-                                hn::Add(hn::ShiftLeft<8>(start), hn::Set(wide, 128)));
-    return hn::TruncateTo(narrow, hn::ShiftRight<8>(sum));
+// A vector of pixels, and the same bits as bytes and as pairs of bytes.
+using Words = hn::CappedTag<uint32_t, 16>;
+using Halves = hn::Repartition<uint16_t, Words>;
+using Bytes = hn::Repartition<uint8_t, Words>;
+constexpr int64_t kPixels = hn::MaxLanes(Words());
+
+// a + (b - a) * weight / 256, for each byte.
+HWY_INLINE hn::Vec<Words> blend(hn::Vec<Words> a, hn::Vec<Words> b, hn::Vec<Halves> weight) {
+  const Halves halves;
+  const auto rest = hn::Sub(hn::Set(halves, 256), weight);
+  const auto mix = [&](auto from, auto to)
+                       HWY_ATTR { return hn::MulAdd(from, rest, hn::MulAdd(to, weight, hn::Set(halves, 128))); };
+  const auto low = hn::Set(halves, 255);
+  const auto from = hn::BitCast(halves, a);
+  const auto to = hn::BitCast(halves, b);
+  const auto even = hn::ShiftRight<8>(mix(hn::And(from, low), hn::And(to, low)));
+  return hn::BitCast(Words(), hn::Or(even, hn::AndNot(low, mix(hn::ShiftRight<8>(from), hn::ShiftRight<8>(to)))));
+}
+
+void blend_rows(const uint8_t* above, const uint8_t* below, uint16_t weight, int64_t width, uint32_t* out) {
+  const auto weights = hn::Set(Halves(), weight);
+  const auto put = [&](auto a, auto b, int64_t x) HWY_ATTR {
+    hn::StoreU(blend(hn::BitCast(Words(), a), hn::BitCast(Words(), b), weights), Words(), out + x);
   };
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
-    hn::StoreU(mix(hn::LoadU(narrow, a + i), hn::LoadU(narrow, b + i), i), narrow, out + i);
-  if (const size_t rest = count - i; rest > 0) {
-    hn::StoreN(mix(hn::LoadN(narrow, a + i, rest), hn::LoadN(narrow, b + i, rest), i), narrow, out + i, rest);
-  }
+  int64_t x = 0;
+  for (; x + kPixels <= width; x += kPixels)
+    put(hn::LoadU(Bytes(), above + 4 * x), hn::LoadU(Bytes(), below + 4 * x), x);
+  const size_t rest = 4 * (width - x);
+  put(hn::LoadN(Bytes(), above + 4 * x, rest), hn::LoadN(Bytes(), below + 4 * x, rest), x);
+}
+
+// Moves three bytes of each four to the front: first within each 16 bytes, then across them.
+HWY_INLINE hn::Vec<Bytes> without_fourth_bytes(hn::Vec<Words> pixels) {
+  static constexpr std::array<uint8_t, 16> kBytes{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
+  static constexpr std::array<uint32_t, 16> kWords{0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
+  const auto packed = hn::TableLookupBytes(pixels, hn::BitCast(Words(), hn::LoadDup128(Bytes(), kBytes.data())));
+  const auto order = hn::And(hn::LoadU(Words(), kWords.data()), hn::Set(Words(), kPixels - 1));
+  return hn::BitCast(Bytes(), hn::TableLookupLanes(packed, hn::IndicesFromVec(Words(), order)));
 }
 
 void resize_bilinear(const Pixels& source, int side, bool flip, uint8_t* rgb) {
-  const hn::ScalableTag<uint16_t> wide;
-  const int64_t row_bytes = 3L * side;
   std::vector<int> columns(side);
-  std::vector<uint16_t> weights(row_bytes + hn::Lanes(wide));
+  std::vector<uint16_t> weights(2 * (side + kPixels));
   for (int x = 0; x < side; ++x) {
     const Tap tap = tap_at(flip ? side - 1 - x : x, source.size.width, side);
-    columns[x] = 4 * tap.first;
-    std::fill_n(&weights[3L * x], 3, tap.weight);
+    columns[x] = tap.first;
+    weights[2L * x] = weights[2L * x + 1] = tap.weight;
   }
-  // One pixel longer than the source's rows: the last column's right neighbour is read, with a weight of zero.
-  std::vector<uint8_t> row(4L * (source.size.width + 1));
-  std::vector<uint8_t> left(row_bytes + 1);
-  std::vector<uint8_t> right(row_bytes + 1);
+  // With room for whole vectors. The last column's right neighbour is read too, with a weight of zero.
+  std::vector<uint32_t> row(source.size.width + kPixels);
+  std::vector<uint32_t> neighbours(2 * (side + kPixels));
+  const uint8_t* end = rgb + 3L * side * side;
   for (int y = 0; y < side; ++y) {
     const Tap tap = tap_at(y, source.size.height, side);
     const uint8_t* above = source.data + tap.first * source.stride;
-    const uint8_t* below = tap.weight == 0 ? above : above + source.stride;
-    blend(
-        above, below, 4L * source.size.width, [&](int64_t) HWY_ATTR { return hn::Set(wide, tap.weight); }, row.data());
+    blend_rows(above, tap.weight == 0 ? above : above + source.stride, tap.weight, source.size.width, row.data());
 
-    // Each copy's fourth byte is overwritten by the next pixel.
-    const uint8_t* HWY_RESTRICT from = row.data();
+    const uint32_t* HWY_RESTRICT from = row.data();
     const int* HWY_RESTRICT offsets = columns.data();
-    uint8_t* HWY_RESTRICT lefts = left.data();
-    uint8_t* HWY_RESTRICT rights = right.data();
-    for (int64_t x = 0; x < side; ++x) {
-      const uint8_t* pair = from + offsets[x];
-      std::memcpy(lefts + 3 * x, pair, 4);
-      std::memcpy(rights + 3 * x, pair + 4, 4);
+    uint32_t* HWY_RESTRICT pairs = neighbours.data();
+#pragma GCC unroll 4
+    for (int64_t x = 0; x < side; ++x) std::memcpy(pairs + 2 * x, from + offsets[x], 8);
+    for (int64_t x = 0; x < side; x += kPixels) {
+      const auto first = hn::LoadU(Words(), pairs + 2 * x);
+      const auto second = hn::LoadU(Words(), pairs + 2 * x + kPixels);
+      const auto bytes =
+          without_fourth_bytes(blend(hn::ConcatEven(Words(), second, first), hn::ConcatOdd(Words(), second, first),
+                                     hn::LoadU(Halves(), &weights[2 * x])));
+      // What it writes past its own pixels is overwritten by the next.
+      uint8_t* out = rgb + 3 * (int64_t{y} * side + x);
+      if (end - out >= 4 * kPixels) {
+        hn::StoreU(bytes, Bytes(), out);
+      } else {
+        hn::StoreN(bytes, Bytes(), out, end - out);
+      }
     }
-    const uint16_t* shares = weights.data();
-    blend(
-        lefts, rights, row_bytes, [&](int64_t i) HWY_ATTR { return hn::LoadU(wide, shares + i); }, rgb + y * row_bytes);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "data/photo.h"
 #include "data/resize.h"
 #include "data/tfrecord.h"
+#include "engines/tuned/kernels/target.h"
 #include "support/scratch.h"
 
 namespace gradmark {
@@ -140,7 +141,9 @@ TEST(Resize, MatchesPlainBilinearInterpolation) {
     for (uint8_t& byte : bytes) byte = random.below(256);
     const Pixels source{bytes.data(), size, 4L * size.width};
     std::vector<uint8_t> rgb(size_t{3} * side * side);
+    kernels::limit_vector_width(128 << random.below(3));
     resize_bilinear(source, side, flip, rgb.data());
+    kernels::limit_vector_width(512);
     for (int i = 0; i < std::ssize(rgb); ++i) {
       const int x = i / 3 % side;
       ASSERT_NEAR(rgb[i], bilinear(source, side, flip ? side - 1 - x : x, i / 3 / side, i % 3), 2);
