@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import GRADMARK, ROOT, Row, Settings, alternate, output_of, peer_rate, rate
+from harness import GRADMARK, ROOT, Row, Settings, alternate, gradmark, output_of, peer_rate, rate
 
 # The torch engine runs the peer's own kernels, so its target is a tie; this much is left for the noise of the median.
 TIE = 0.95
@@ -31,6 +31,14 @@ def train(settings: Settings) -> Iterator[Row]:
 
 def infer(settings: Settings) -> Iterator[Row]:
     return against_eager(settings, "infer", steps=8, target=1.3)
+
+
+def telemetry(settings: Settings) -> Iterator[Row]:
+    def percent() -> float:
+        return float(gradmark("infer", "resnet18", "--duration", "3s")["telemetry"]["sampler_percent"])
+
+    figures = alternate({"sampler": percent}, settings.rounds)
+    yield Row("sampling, with no GPU / its limit", figures["sampler"], [1] * settings.rounds, "% of a core", most=1)
 
 
 def start(settings: Settings) -> Iterator[Row]:

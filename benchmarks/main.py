@@ -14,6 +14,7 @@ COMPARISONS = {
     "train": compute.train,
     "infer": compute.infer,
     "start": compute.start,
+    "telemetry": compute.telemetry,
     "input": storage.pipeline,
     "read": storage.cold_reads,
     "generate": storage.generate,

@@ -100,6 +100,12 @@ use_toolchain() {
   export PATH=$1/bin:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
+# Sets $options. LibTorch's CMake files insist on a CUDA compiler and an architecture, though we compile no CUDA code.
+cuda_options() {
+  options=(-DCMAKE_CUDA_COMPILER="$1/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$1/bin/x86_64-conda-linux-gnu-g++"
+    -DCUDA_TOOLKIT_ROOT_DIR="$1/targets/x86_64-linux" -DTORCH_CUDA_ARCH_LIST=8.0)
+}
+
 # Configures if need be, and builds the two executables and any further targets given.
 build_targets() (
   local prefix targets=(gradmark gradmark-worker "$@") options=()
@@ -110,11 +116,7 @@ build_targets() (
     die "cannot write to $build" "copy the checkout to a folder of yours"
   lock "$build/lock"
   use_toolchain "$prefix"
-  if [[ $backend == cuda ]]; then
-    # LibTorch's CMake files insist on a CUDA compiler and an architecture, though we compile no CUDA code.
-    options=(-DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++"
-      -DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux" -DTORCH_CUDA_ARCH_LIST=8.0)
-  fi
+  if [[ $backend == cuda ]]; then cuda_options "$prefix"; fi
   rm -f "$build/log"
   touch "$build/started"
   if [[ ! -e $build/configured || $(<"$build/configured") != "$root $prefix" ]]; then

@@ -44,7 +44,7 @@ std::vector<std::optional<Scaling>> scaling_of(const std::vector<Result>& result
   std::vector<std::optional<Scaling>> scaling(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     const auto& own = results[i].throughput;
-    if (!own) continue;
+    if (!own || results[i].settings.mode == Mode::kProbe) continue;
     const int ranks = results[i].settings.ranks.value_or(1);
     int base_ranks = ranks;
     double base = own->value;

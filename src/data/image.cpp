@@ -4,6 +4,8 @@
 #include <png.h>
 #include <turbojpeg.h>
 
+#include <cstring>
+
 #include "base/files.h"
 
 namespace gradmark {
@@ -107,7 +109,7 @@ Region Decoder::decode_jpeg(const Region& wanted) {
   check_jpeg(code);
   jpeg_is_clean_ = code == 0;
   for (int64_t i = stays_grey ? int64_t{region.width} * region.height : 0; i-- > 0;)
-    std::fill_n(out + 4 * i, 4, uint8_t{out[i]});
+    std::memset(out + 4 * i, out[i], 4);
   // Inks are stored inverted, as Adobe does it: 255 is none.
   for (int64_t i = 0; inks && i < 4L * region.width * region.height; i += 4) {
     for (int colour = 0; colour < 3; ++colour) out[i + colour] = (out[i + colour] * out[i + 3] + 127) / 255;

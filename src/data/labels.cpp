@@ -117,8 +117,10 @@ std::vector<int> read_label_list(const fs::path& file, const std::vector<std::st
   std::map<std::string, int> by_name;
   for (Line line : read_lines(file, 200'000'000)) {
     std::ranges::replace_if(line.text, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
-    const std::vector<std::string> words = split_words(line.text);
-    if (words.empty() || lower_case(words[0]) == "imageid") continue;
+    std::vector<std::string> words = split_words(line.text);
+    if (words.empty() || std::ranges::count(words, "imageid", lower_case) > 0) continue;
+    // The columns may be the other way round.
+    if (words.size() > 1 && class_of_synset(words[0])) words = {words.back(), words[0]};
     // A bare number is refused: the development kit's list of those numbers the classes in another order.
     auto label = class_of_synset(words[words.size() > 1 ? 1 : 0]);
     if (!label && words.size() > 1) label = class_number(words[1]);

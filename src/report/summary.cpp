@@ -50,7 +50,7 @@ std::string gpu_of(const Result& result) {
 std::string power_of(const Result& result) {
   const Telemetry& telemetry = result.telemetry;
   if (!telemetry.watts) return "";
-  const std::string text = fmt::format("{} W for {}", format_figure(*telemetry.watts), telemetry.watts_of.value_or(""));
+  std::string text = fmt::format("{} W for {}", format_figure(*telemetry.watts), telemetry.watts_of.value_or(""));
   if (!telemetry.samples_per_joule) return text;
   return fmt::format("{}: {} {} a joule", text, format_figure(*telemetry.samples_per_joule),
                      split(result.model.unit, '/')[0]);

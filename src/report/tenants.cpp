@@ -24,6 +24,20 @@ std::string alone_to_together(const std::optional<double>& alone, const std::opt
   return alone || together ? fmt::format("{} to {}", shown(alone), shown(together)) : "";
 }
 
+std::string totals_of(const Result& tenant, bool unlike_work) {
+  const Sharing& sharing = tenant.sharing;
+  std::string text;
+  if (sharing.total) {
+    text += labelled("total", fmt::format("{} {} from {} at once{}", format_figure(*sharing.total), tenant.model.unit,
+                                          format_count(sharing.tenants.value_or(0), "tenant"),
+                                          unlike_work ? ", of unlike work" : ""));
+  }
+  if (!sharing.gain || !sharing.baseline) return text;
+  const std::string whole =
+      unlike_work ? "" : fmt::format("'s {} {}", format_figure(*sharing.baseline), tenant.model.unit);
+  return text + labelled("gain", fmt::format("{:.2f}x the whole device{}", *sharing.gain, whole));
+}
+
 std::string round_report(std::span<const Result> round) {
   std::set<std::string> hosts;
   std::set<std::string> works;
@@ -58,20 +72,7 @@ std::string round_report(std::span<const Result> round) {
   }
   std::string text = to_text(table) + (lowered ? kLoweredNote : "");
   if (any_together == nullptr) return text;
-  const Sharing& sharing = any_together->sharing;
-  text += "\n";
-  if (sharing.total) {
-    text += labelled("total", fmt::format("{} {} from {} at once{}", format_figure(*sharing.total),
-                                          any_together->model.unit, format_count(sharing.tenants.value_or(0), "tenant"),
-                                          works.size() > 1 ? ", of unlike work" : ""));
-  }
-  if (sharing.gain && sharing.baseline) {
-    text += labelled("gain", fmt::format("{:.2f}x the whole device{}", *sharing.gain,
-                                         works.size() > 1 ? ""
-                                                          : fmt::format("'s {} {}", format_figure(*sharing.baseline),
-                                                                        any_together->model.unit)));
-  }
-  return text;
+  return text + "\n" + totals_of(*any_together, works.size() > 1);
 }
 
 }  // namespace

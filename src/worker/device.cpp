@@ -88,7 +88,8 @@ RankDevice take_device(const Placement& placement, Result& result) {
         "this machine has an NVIDIA GPU, but this build has no CUDA and uses only the CPU; "
         "docs/gpus.md shows how to build for GPUs");
   }
-  if (!(settings.computes() || settings.mode == Mode::kProbe) || !wants_gpu(spec)) {
+  const bool has_work_for_gpu = settings.computes() || settings.mode == Mode::kProbe;
+  if (!has_work_for_gpu || !wants_gpu(spec)) {
     if (spec.kind != DeviceSpec::Kind::kCpu) settings.device = "cpu";
     return {"cpu:" + result.machine.affinity};
   }

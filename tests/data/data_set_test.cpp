@@ -79,6 +79,7 @@ TEST(LabelList, ReadsTheFormsThatImageNetComesIn) {
   EXPECT_THAT(read("n15075141\r\nn01440764\r\n\r\n"), ElementsAre(999, 0));
   EXPECT_THAT(read("b.JPEG 0\na.JPEG 999\n"), ElementsAre(999, 0));
   EXPECT_THAT(read("ImageId,PredictionString\nb,n01440764 1 2 3 4\na,n15075141 1 2 3 4\n"), ElementsAre(999, 0));
+  EXPECT_THAT(read("PredictionString,ImageId\nn01440764 1 2 3 4,b\nn15075141 1 2 3 4,a\n"), ElementsAre(999, 0));
   EXPECT_THAT(error_of([&] { read("490\n361\n"); }), HasSubstr("line 1"));
   EXPECT_THAT(error_of([&] { read("n15075141\n"); }), HasSubstr("1 labels for 2 images"));
 }

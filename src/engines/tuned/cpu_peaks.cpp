@@ -42,7 +42,7 @@ class CpuPeaks final : public Peaks {
   }
 
   double memory_bytes_per_second(double seconds) override {
-    const int64_t bytes =
+    const auto bytes =
         std::max<int64_t>({128 << 20, int64_t{8 << 20} * settings_.threads, ::sysconf(_SC_LEVEL3_CACHE_SIZE)});
     Plan plan(settings_);
     const Layout layout = plain_layout({bytes / 4096, 1024});
