@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <thread>
+
 #include "report/summary.h"
 #include "report/sweep_table.h"
 #include "report/trace.h"
@@ -35,7 +37,12 @@ void Recorder::on_result(const Result& result) {
 
   const bool saved = save(result);
   // A pod's files go with it, but its log stays.
-  if (logs_results_ || !saved) write_all(json_ ? 2 : 1, log_line(result) + "\n");
+  if (saved && logging_ == Logging::kNone) return;
+  // mpirun forwards output in pieces, and mixes up those of streams and ranks that write at the same moment.
+  const std::chrono::milliseconds quiet(logging_ == Logging::kThroughMpirun ? 300 : 0);
+  std::this_thread::sleep_for(quiet);
+  write_all(json_ ? 2 : 1, log_line(result) + "\n");
+  std::this_thread::sleep_for(quiet);
 }
 
 bool Recorder::finish(const std::vector<Result>& results) const {

@@ -11,8 +11,11 @@ namespace gradmark {
 // Shows a sweep as it goes, and saves each result as its case ends.
 class Recorder final : public SweepObserver {
  public:
-  Recorder(std::optional<ResultStore> store, bool logs_results, bool json)
-      : store_(std::move(store)), logs_results_(logs_results), json_(json) {}
+  // Whether each result is also printed as a line of the log.
+  enum class Logging : uint8_t { kNone, kDirect, kThroughMpirun };
+
+  Recorder(std::optional<ResultStore> store, Logging logging, bool json)
+      : store_(std::move(store)), logging_(logging), json_(json) {}
 
   void on_start(const PlannedCase& planned, size_t index, size_t count) override;
   void on_progress(const Progress& progress) override;
@@ -25,7 +28,7 @@ class Recorder final : public SweepObserver {
   bool save(const Result& result);
 
   std::optional<ResultStore> store_;
-  bool logs_results_;
+  Logging logging_;
   bool json_;
   bool all_saved_ = true;
   ProgressLine progress_;

@@ -105,7 +105,9 @@ int take_part(const Arguments& arguments, const JobSetup& setup, const std::vect
   }
   catch_interrupts();
   if (!leads) return follow_or_look_on(setup);
-  Recorder recorder(std::move(store), is_launched(setup.launch), arguments.has("json"));
+  Recorder::Logging logging = is_launched(setup.launch) ? Recorder::Logging::kDirect : Recorder::Logging::kNone;
+  if (setup.launch.is_open_mpi()) logging = Recorder::Logging::kThroughMpirun;
+  Recorder recorder(std::move(store), logging, arguments.has("json"));
   return lead_job(setup, lead, recorder);
 }
 
