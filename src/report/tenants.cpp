@@ -53,7 +53,7 @@ std::string round_report(std::span<const Result> round) {
     });
     const Result* together = found == round.end() ? nullptr : &*found;
     const Latencies latencies = together != nullptr ? together->latency_ms : Latencies{};
-    const auto slowdown = together != nullptr ? together->sharing.slowdown : std::nullopt;
+    const Sharing sharing = together != nullptr ? together->sharing : Sharing{};
     const std::string work = join(
         split_words(fmt::format("{} {} {} {}", settings.model.value_or(""), settings.mode, settings.engine.value_or(""),
                                 settings.precision ? name_of(*settings.precision) : "")),
@@ -64,7 +64,8 @@ std::string round_report(std::span<const Result> round) {
          settings.batch ? std::to_string(*settings.batch) + (settings.batch_rule == BatchRule::kLowered ? "*" : "")
                         : "",
          figure_of(alone), together != nullptr ? figure_of(*together) : "",
-         slowdown ? fmt::format("{:.2f}x", *slowdown) : "", alone_to_together(alone.latency_ms.p50, latencies.p50),
+         sharing.slowdown ? fmt::format("{:.2f}x", sharing.slowdown.value_or(0)) : "",
+         alone_to_together(alone.latency_ms.p50, latencies.p50),
          alone_to_together(alone.latency_ms.p99, latencies.p99)});
     if (together == nullptr) continue;
     any_together = together;

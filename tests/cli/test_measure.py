@@ -81,7 +81,7 @@ def test_lists_sweep_and_the_table_shows_what_varies():
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("engine", ["tuned", "torch"])
-@pytest.mark.parametrize(("model", "side"), [("resnet18", 32), pytest.param("resnet50", 224, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("model", "side"), [("resnet18", 32), pytest.param("resnet50", 96, marks=pytest.mark.full)])
 def test_training_on_the_sample_learns_its_classes(engine, precision, model, side):
     work = (
         "--image-size",

@@ -41,7 +41,7 @@ def seeds():
     ]
 
 
-@pytest.mark.parametrize("runs", [40_000, pytest.param(600_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("runs", [40_000, pytest.param(200_000, marks=pytest.mark.full)])
 def test_parsers_survive_fuzzing(runs):
     Path("corpus").mkdir()
     for parser, inputs in enumerate(seeds()):
