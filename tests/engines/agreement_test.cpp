@@ -46,6 +46,8 @@ class RandomGraph {
                   .kernel = 1 + 2 * pick(0, 2),
                   .stride = keeps_size ? 1 : pick(1, 2),
                   .bias = pick(0, 3) == 0};
+    // The oneDNN inside LibTorch writes past its buffer in this gradient, when the channels do not fill a vector.
+    if (conv.kernel == 1 && x.channels() % 16 != 0) conv.stride = 1;
     if (!keeps_size && std::min(x.shape[2], x.shape[3]) >= conv.kernel) conv.padding = pick(0, conv.padding);
     if (pick(0, 4) == 0) conv.groups = std::gcd(channels, x.channels());
     return next().conv(x, conv);
