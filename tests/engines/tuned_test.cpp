@@ -50,8 +50,8 @@ TEST(Fusion, LeavesNoBatchNormAddOrReluOfAResnetOnItsOwn) {
 
 TEST(Tuned, TakesNoMemoryInAStep) {
   const auto workload =
-      engine_named("tuned").load(find_model("resnet18").build(4, 64), {.threads = 2}, random_weights(0));
-  const std::vector<std::byte> images(size_t{4} * 64 * 64 * 3, std::byte{7});
+      engine_named("tuned").load(find_model("resnet18").build(4, 128), {.threads = 2}, random_weights(0));
+  const std::vector<std::byte> images(size_t{4} * 128 * 128 * 3, std::byte{7});
   const std::vector<std::byte> labels(4 * sizeof(int64_t));
   const Inputs inputs{images, labels};
   // With these settings, even a small buffer that is allocated and freed again has to fault its pages in.

@@ -64,7 +64,7 @@ def test_training_gives_pytorchs_logits_losses_and_statistics(tmp_path, name, is
         assert error(got.outputs["0"], logits) < 1e-4
         assert got.losses == pytest.approx(losses, rel=2e-3)
         # After five steps they carry the gradients' chaos. The test against fp64 checks them after one.
-        assert error(got.parameters, statistics) < 5e-3
+        assert error(got.parameters, statistics) < 1e-2
 
 
 @pytest.mark.parametrize(

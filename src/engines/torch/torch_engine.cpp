@@ -41,7 +41,7 @@ class TorchEngine final : public Engine {
     const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
     if (!settings.on_cpu()) return (1 + aten::kQueuedSteps) * count.inputs;
     // Operations make temporaries, and the allocator keeps holes between the tensors that stay.
-    return 1.1 * count.state + count.inputs + (settings.mode == Mode::kTrain ? 1.25 : 1.6) * count.activations;
+    return 1.1 * count.state + count.inputs + (settings.mode == Mode::kTrain ? 1.05 : 1.6) * count.activations;
   }
 
   std::unique_ptr<Workload> load(const Graph& graph, const EngineSettings& settings,
