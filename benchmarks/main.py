@@ -18,7 +18,8 @@ COMPARISONS = {
     "input": storage.pipeline,
     "read": storage.cold_reads,
     "generate": storage.generate,
-    "growth": storage.growth,
+    "memory": storage.memory,
+    "listing": storage.listing,
     "ranks": scaling.ranks,
     "projection": scaling.projection,
 }

@@ -68,22 +68,23 @@ def link_farm(folder: Path, files: int) -> Path:
     return folder / "set"
 
 
-def growth(settings: Settings) -> Iterator[Row]:
+def memory(settings: Settings) -> Iterator[Row]:
     def peak(folder: Path) -> float:
         result = gradmark("train", "resnet50", "--emulate", 1e6, "--batch", 64, "--data", folder, "--epochs", 1)
         return float(result["memory"]["peak_bytes"]) / 1e6
 
+    for size in ("1GB", "10GB"):
+        make_set(settings.scratch / size, "--size", size)
+    peaks = alternate({size: partial(peak, settings.scratch / size) for size in ("1GB", "10GB")}, settings.rounds)
+    yield Row("peak memory over an epoch: 10 GB / 1 GB", peaks["10GB"], peaks["1GB"], "MB", 0.9, 1.1)
+
+
+def listing(settings: Settings) -> Iterator[Row]:
     def start_per_file(folder: Path, files: int) -> float:
         began = time.perf_counter()
         gradmark("train", "resnet50", "--emulate", 1e6, "--batch", 1, "--data", folder, "--warmup", 0, "--steps", 1)
         return 1e6 * (time.perf_counter() - began) / files
 
-    rounds = min(settings.rounds, 3)
-    for size in ("1GB", "10GB"):
-        make_set(settings.scratch / size, "--size", size)
-    peaks = alternate({size: partial(peak, settings.scratch / size) for size in ("1GB", "10GB")}, rounds)
-    yield Row("peak memory over an epoch: 10 GB / 1 GB", peaks["10GB"], peaks["1GB"], "MB", 0.9, 1.1)
-
     farms = {str(n): partial(start_per_file, link_farm(settings.scratch / str(n), n), n) for n in (250_000, 1_000_000)}
-    starts = alternate(farms, rounds)
+    starts = alternate(farms, settings.rounds)
     yield Row("time to start, for each file: 1,000,000 / 250,000", starts["1000000"], starts["250000"], "µs", most=1.2)
