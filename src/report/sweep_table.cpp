@@ -65,7 +65,7 @@ void add_column(Table& table, const std::string& header, const std::function<std
 void add_figure_columns(const Results& results, Table& table) {
   std::set<std::string> units;
   for (const Result& result : results) {
-    if (result.throughput) units.insert(result.throughput->unit);
+    if (result.throughput && result.settings.mode != Mode::kProbe) units.insert(result.throughput->unit);
   }
   const auto add = [&](const std::string& header, const std::function<std::string(const Result&)>& cell) {
     add_column(table, header, [&](size_t row) { return results[row].throughput ? cell(results[row]) : ""; });
@@ -78,6 +78,7 @@ void add_figure_columns(const Results& results, Table& table) {
       return r.throughput && r.throughput->unit == unit ? format_figure(r.throughput->value) : "";
     });
   }
+  add("figure", [](const Result& r) { return r.settings.mode == Mode::kProbe ? figure_of(r) : ""; });
   add("95% interval", interval_of);
   add("origin", [](const Result& r) { return r.origin == Origin::kMeasured ? "" : name_of(r.origin); });
   const auto scaling = scaling_of(results);
