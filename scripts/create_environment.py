@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-from rattler import VirtualPackage, install, solve
+from rattler import MatchSpec, VirtualPackage, install, solve
 
 
 def list_under(key: str, text: str) -> list[str]:
@@ -29,7 +29,9 @@ def list_under(key: str, text: str) -> list[str]:
 async def create(spec: Path, prefix: Path, package_cache: Path) -> None:
     text = spec.read_text(encoding="utf-8")
     channels = [name for name in list_under("channels", text) if name != "nodefaults"]
-    records = await solve(channels, list_under("dependencies", text), virtual_packages=VirtualPackage.detect())
+    # The strict grammar refuses the short forms that conda takes, such as "fmt=12".
+    wanted = [MatchSpec(item, strict=False) for item in list_under("dependencies", text)]
+    records = await solve(channels, wanted, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, cache_dir=package_cache, show_progress=False)
 
 

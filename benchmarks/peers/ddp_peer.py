@@ -18,7 +18,7 @@ def train(rank: int, args: argparse.Namespace, folder: str) -> None:
     torch.set_num_threads(1)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=RANKS)
-    network = resnet("resnet50").to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = resnet("resnet50").to(memory_format=torch.channels_last)
     model = nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True, broadcast_buffers=False)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9, weight_decay=1e-4)
     images = torch.randn(args.batch, 3, 224, 224).contiguous(memory_format=torch.channels_last)

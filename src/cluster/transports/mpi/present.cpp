@@ -33,8 +33,8 @@ void start_mpi() {
 // MPI has no 16-bit floats of its own.
 template <class Half>
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
-void add_halves(void* in, void* inout, int* count,
-                MPI_Datatype* /*type*/) {  auto* sums = static_cast<Half*>(inout);
+void add_halves(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
+  auto* sums = static_cast<Half*>(inout);
   std::transform(sums, sums + *count, static_cast<const Half*>(in), sums, [](Half a, Half b) {
     return hwy::ConvertScalarTo<Half>(hwy::ConvertScalarTo<float>(a) + hwy::ConvertScalarTo<float>(b));
   });
