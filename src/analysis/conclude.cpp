@@ -81,6 +81,8 @@ void drop_figures(Result& result) {
   result.bottleneck = {};
   result.emulation = {};
   result.latency_ms = {};
+  result.generation = {};
+  result.learning.seconds_to_accuracy.reset();
   result.stages.clear();
 }
 
@@ -111,7 +113,9 @@ void conclude(Result& result) {
   result.status = Status::kValid;
 
   const double value = samples / seconds;
-  const auto margin = throughput_margin(result.steps);
+  // A server's steps follow its arrivals, and their scatter says nothing of the highest rate.
+  const bool serves = result.settings.scenario == Scenario::kServer;
+  const auto margin = serves ? std::nullopt : throughput_margin(result.steps);
   result.throughput = Throughput{.value = value, .unit = result.model.unit};
   if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
   if (result.settings.mode == Mode::kProbe) return;
@@ -122,12 +126,12 @@ void conclude(Result& result) {
     result.storage.read_mb_per_second = static_cast<double>(*bytes) / seconds / 1e6;
   if (const auto used = result.emulation.accelerator_utilization)
     result.emulation.passes = *used >= kPassingUtilization;
-  share_out_time(result);
+  if (!serves) share_out_time(result);
   warn_of_disturbance(result, margin);
   conclude_telemetry(result);
   conclude_roofline(result);
   name_straggler(result);
-  result.bottleneck = find_bottleneck(result);
+  if (!serves) result.bottleneck = find_bottleneck(result);
   if (result.settings.project) result.projection = project_scaling(result);
 }
 

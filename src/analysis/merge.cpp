@@ -75,6 +75,7 @@ Result merge_ranks(const Results& ranks) {
   job.reasons = merge_texts(ranks, &Result::reasons);
   job.warnings = merge_texts(ranks, &Result::warnings);
   job.notes = merge_texts(ranks, &Result::notes);
+  job.health = merge_texts(ranks, &Result::health);
   job.ranks.clear();
   for (const Result& rank : ranks) job.ranks.insert(job.ranks.end(), rank.ranks.begin(), rank.ranks.end());
 
@@ -90,7 +91,8 @@ Result merge_ranks(const Results& ranks) {
     for (const Result& rank : ranks) {
       correct += (rank.accuracy.*member).value_or(0) * static_cast<double>(rank.ranks.front().samples);
     }
-    if (job.accuracy.*member) job.accuracy.*member = correct / static_cast<double>(samples);
+    if (job.accuracy.*member && !job.settings.until_accuracy)
+      job.accuracy.*member = correct / static_cast<double>(samples);
   }
   job.telemetry = merge_telemetry(ranks);
   job.peak.flops_per_second = sum(ranks, &Result::peak, &Peak::flops_per_second);

@@ -14,6 +14,9 @@ bool agrees(const std::optional<Value>& wanted, const std::optional<Value>& foun
 
 bool is_same_work(const Case& wanted, const Case& found) {
   return wanted.mode == found.mode && wanted.model == found.model && agrees(wanted.image_size, found.image_size) &&
+         agrees(wanted.sequence_length, found.sequence_length) && agrees(wanted.prompt_tokens, found.prompt_tokens) &&
+         agrees(wanted.new_tokens, found.new_tokens) && wanted.lora == found.lora && wanted.config == found.config &&
+         wanted.shape == found.shape && found.scenario != Scenario::kServer &&
          (wanted.engine == "auto" || agrees(wanted.engine, found.engine)) &&
          (wanted.precision == Precision::kAmp || agrees(wanted.precision, found.precision));
 }

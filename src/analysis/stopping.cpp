@@ -24,6 +24,7 @@ std::optional<StopReason> StoppingRule::check(const StepLog& log, int unfinished
   if (settings_.epochs) return std::nullopt;
   if (settings_.steps) return stop_if(total.count + unfinished >= *settings_.steps, StopReason::kSteps);
   if (settings_.duration) return stop_if(total.seconds >= *settings_.duration, StopReason::kDuration);
+  if (settings_.until_accuracy) return std::nullopt;
   if (total.count >= kLeastSteps && total.seconds >= std::max(kLeastSeconds, next_look_)) {
     // Looking after every step would sooner or later catch the interval narrow by chance.
     next_look_ = 1.25 * total.seconds;
@@ -35,6 +36,7 @@ std::optional<StopReason> StoppingRule::check(const StepLog& log, int unfinished
 std::optional<double> StoppingRule::progress(const StepLog& log) const {
   if (settings_.epochs) return std::nullopt;
   if (settings_.steps) return static_cast<double>(log.total().count) / static_cast<double>(*settings_.steps);
+  if (settings_.until_accuracy && !settings_.duration) return std::nullopt;
   return std::min(1.0, log.total().seconds / settings_.duration.value_or(kMostSeconds));
 }
 

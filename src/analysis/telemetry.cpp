@@ -80,6 +80,7 @@ void warn_of_throttled_gpus(Result& result) {
         fmt::format("{}{} was throttled ({}) {:.0f}% of the time{}; {}",
                     result.ranks.size() > 1 ? fmt::format("rank {} on {}: ", rank.rank, rank.host) : "", rank.gpu->name,
                     join(reasons, ", "), mean.gpu_throttled_percent.value_or(0), clocks, throttling_remedy(reasons)));
+    result.health.push_back(result.warnings.back());
   }
 }
 

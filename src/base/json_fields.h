@@ -21,4 +21,8 @@ void read_field(const Json& json, const char* key, T& member) {
 #define GRADMARK_JSON(Type, ...)                                                      \
   void to_json(Json& json, const Type& object) { GRADMARK_WRITE_FIELDS(__VA_ARGS__) } \
   void from_json(const Json& json, Type& object) { GRADMARK_READ_FIELDS(__VA_ARGS__) }
+// `last` is a macro that stands for more names.
+#define GRADMARK_JSON_IN_PARTS(Type, last, ...)                                                                   \
+  void to_json(Json& json, const Type& object) { GRADMARK_WRITE_FIELDS(__VA_ARGS__) GRADMARK_WRITE_FIELDS(last) } \
+  void from_json(const Json& json, Type& object) { GRADMARK_READ_FIELDS(__VA_ARGS__) GRADMARK_READ_FIELDS(last) }
 // NOLINTEND(bugprone-macro-parentheses)

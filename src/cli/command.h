@@ -50,6 +50,7 @@ struct Command {
 
 Command train_command();
 Command infer_command();
+Command suite_command();
 Command data_generate_command();
 Command data_convert_command();
 Command data_check_command();

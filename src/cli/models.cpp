@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "cli/values.h"
 #include "graph/counts.h"
+#include "graph/memory.h"
+#include "graph/support.h"
 #include "machine/data_sheets.h"
 #include "models/catalog.h"
 #include "report/console.h"
@@ -13,19 +15,36 @@
 namespace gradmark {
 namespace {
 
+std::vector<std::string> engines_for(const Graph& training, const Graph& inference) {
+  std::vector<std::string> engines{"torch"};
+  if (!beyond_tuned_on_cpu(training)) engines.emplace_back("tuned");
+  if (!beyond_onnxruntime(inference)) engines.emplace_back("onnxruntime");
+  return engines;
+}
+
+// 8.18 G
+std::string with_prefix(double count) {
+  int step = 0;
+  for (; count >= 999.5 && step < 4; ++step) count /= 1000;
+  return fmt::format("{} {}", format_figure(count), " kMGT"[step]);
+}
+
 int list_models(const Arguments& arguments) {
-  Table table{{"model", "parameters", "GFLOP to infer", "GFLOP to train", "memory to train", "usual batch", ""}};
+  Table table{
+      {"model", "parameters", "unit", "FLOPs to infer", "to train", "memory to train", "usual batch", "engines", ""}};
   Json json = Json::array();
   for (const Model& model : all_models()) {
-    const Graph graph = model.build(1, model.image_size);
-    const double infer = flop_count(graph, Mode::kInfer);
-    const double train = flop_count(graph, Mode::kTrain);
-    const MemoryCount memory = memory_count(graph, Mode::kTrain, Precision::kFp32, {});
+    const Graph graph = model.build(model.usual_size(Mode::kTrain, 1));
+    const Graph inference = model.build(model.usual_size(Mode::kInfer, 1));
+    const double infer = flop_count(inference, Mode::kInfer) / inference.units;
+    const double train = flop_count(graph, Mode::kTrain) / graph.units;
+    const MemoryCount memory = memory_count(graph, Mode::kTrain, Precision::kFp32, model.optimizer);
+    const auto if_any = [](int size) { return size > 0 ? Json(size) : Json(); };
     const double each = memory.inputs + memory.activations;
-    table.rows.push_back({model.name, format_count(parameter_count(graph)), format_figure(infer / 1e9),
-                          format_figure(train / 1e9),
+    table.rows.push_back({model.name, format_count(parameter_count(graph)), split(model.unit, '/')[0],
+                          with_prefix(infer), with_prefix(train),
                           fmt::format("{} + {}", format_bytes(memory.state), format_bytes(each)),
-                          std::to_string(model.usual_batch), model.summary});
+                          format_count(model.usual_batch), join(engines_for(graph, inference), " "), model.summary});
     json.push_back({{"name", model.name},
                     {"summary", model.summary},
                     {"unit", model.unit},
@@ -33,12 +52,17 @@ int list_models(const Arguments& arguments) {
                     {"flops_per_sample", {{"infer", infer}, {"train", train}}},
                     {"training_bytes", {{"fixed", memory.state}, {"per_sample", each}}},
                     {"usual_batch", model.usual_batch},
-                    {"image_size", model.image_size}});
+                    {"image_size", if_any(model.image_size)},
+                    {"sequence_length", if_any(model.sequence_length)},
+                    {"optimizer", model.optimizer.kind},
+                    {"engines", engines_for(graph, inference)}});
   }
   print(arguments.has("json")
             ? to_text(json) + "\n"
             : to_text(table) +
-                  "\nFLOPs are for one image. Memory is in fp32: weights and their state + each image of a batch.\n");
+                  "\nFLOPs are for one of the unit. Memory is in fp32: weights and their state + each sample of a "
+                  "batch.\n"
+                  "The engines are those of a CPU. `llama --config config.json` takes any other Llama's shape.\n");
   return 0;
 }
 
@@ -47,6 +71,7 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
   constexpr double kMargin = 0.1;
   const double usable = usable_memory_of(profile);
   const auto given_batch = int_option(arguments, "batch", 1, 1 << 24);
+  const auto lora = int_option(arguments, "lora", 1, 4096);
   const auto precision = parse_name<Precision>("precision", arguments.get("precision").value_or("amp"));
   Table table{{"model", "batch", "to train", "fits", "largest batch", "to infer", "fits", "largest batch"}};
   Json json = Json::array();
@@ -56,7 +81,9 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
     json.push_back({{"name", model.name}, {"batch", batch}, {"precision", precision}, {"usable_bytes", usable}});
     for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
       const auto needed = [&](int size) {
-        return gpu_memory_estimate(model.build(size, model.image_size), mode, precision, {});
+        ModelSize sized = model.usual_size(mode, size);
+        if (model.is_language_model && mode == Mode::kTrain) sized.lora_rank = lora.value_or(0);
+        return gpu_memory_estimate(model.build(sized), mode, precision, model.optimizer);
       };
       const double bytes = needed(batch);
       const auto largest = static_cast<int64_t>(std::max(0.0, 1 + (usable - needed(1)) / (needed(2) - needed(1))));
@@ -75,8 +102,8 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
 
 int show_models(const Arguments& arguments) {
   if (const auto profile = arguments.get("fit")) return list_what_fits(*profile, arguments);
-  if (arguments.has("batch") || arguments.has("precision"))
-    throw InputError("--batch and --precision need --fit", "add one, such as --fit T4");
+  if (arguments.has("batch") || arguments.has("precision") || arguments.has("lora"))
+    throw InputError("--batch, --precision and --lora need --fit", "add one, such as --fit T4");
   return list_models(arguments);
 }
 
@@ -89,6 +116,7 @@ Command models_command() {
           {{"fit", "PROFILE", "a GPU (T4), MIG profile (2g.10gb), vGPU profile (grid_a100-2-10c) or size (24GB)"},
            {"batch", "N", "with --fit (default: each model's usual one)"},
            {"precision", "NAME", "with --fit: fp32, tf32, bf16, fp16 or amp (default)"},
+           {"lora", "RANK", "with --fit: train gpt2 and llama through adapters"},
            json_option()},
           "models --fit 2g.10gb --batch 256 --precision fp16",
           show_models};

@@ -21,7 +21,7 @@ std::string overview(const std::vector<Command>& commands, const std::string& pr
   for (const Command& command : commands) {
     if (command.name.starts_with(prefix)) text += fmt::format("  {:<15}{}\n", command.name, command.summary);
   }
-  return text + "\nTry `gradmark train resnet50 --data sample`. `gradmark COMMAND --help` lists a command's options.\n";
+  return text + "\nTry `gradmark suite quick`. `gradmark COMMAND --help` lists a command's options.\n";
 }
 
 std::string help_for(const Command& command) {

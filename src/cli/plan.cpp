@@ -6,9 +6,11 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "cli/applicability.h"
 #include "cli/case_options.h"
 #include "cli/values.h"
-#include "models/catalog.h"
+#include "onnx/file.h"
+#include "run/model_of.h"
 
 namespace gradmark {
 namespace {
@@ -17,25 +19,16 @@ using Cases = std::vector<PlannedCase>;
 
 constexpr size_t kMostCases = 10'000;
 
-bool applies_to(Mode mode, const std::string& name) {
+bool applies_to(Mode mode, const Option& option) {
+  const std::string& name = option.name;
   const auto among = [&](std::initializer_list<std::string_view> names) { return std::ranges::count(names, name) > 0; };
   if (mode == Mode::kProbe) return among({"device", "threads", "isa", "ranks", "collectives", "timeout", "label"});
+  if (mode == Mode::kData && name != "image-size" && (option.group == "Serving" || option.group == "The model's size"))
+    return false;
   return mode != Mode::kData ||
-         !among({"engine", "isa", "precision", "weights", "optimizer", "learning-rate", "weight-decay", "emulate",
-                 "profile", "sync", "collectives", "gradient-precision", "project", "project-bandwidth"});
-}
-
-std::vector<std::string> values_in(const std::string& text, bool is_list) {
-  std::error_code ignored;
-  // A path may have a comma in it.
-  if (!is_list || fs::exists(text, ignored)) return {text};
-  std::vector<std::string> values = split(text, ',');
-  for (std::string& value : values) value = std::string(trim(value));
-  return values;
-}
-
-void check_count(size_t count) {
-  if (count > kMostCases) throw InputError("that makes more than 10,000 cases", "shorten the lists, or lower --repeat");
+         !among({"nearest-precision", "batch-for", "save", "training-accuracy", "until-accuracy", "engine", "isa",
+                 "precision", "weights", "optimizer", "learning-rate", "weight-decay", "emulate", "profile", "sync",
+                 "collectives", "gradient-precision", "project", "project-bandwidth"});
 }
 
 Cases multiply(const Cases& cases, const CaseOption& option, const std::string& text) {
@@ -45,6 +38,15 @@ Cases multiply(const Cases& cases, const CaseOption& option, const std::string& 
   std::ranges::replace(key, '-', '_');
   Cases product;
   for (const PlannedCase& planned : cases) {
+    // In a list of models it is left to those that it suits. No model runs on other data than was named.
+    if (const auto reason = why_not(option.option.name, planned.settings); reason && text != "synthetic") {
+      if (key == "data" || std::ranges::all_of(cases, [&](const PlannedCase& other) {
+            return why_not(option.option.name, other.settings).has_value();
+          }))
+        throw InputError(fmt::format("--{} does not apply: {}", option.option.name, *reason), "leave it out");
+      product.push_back(planned);
+      continue;
+    }
     for (const std::string& value : values) {
       product.push_back(planned);
       option.apply(product.back().settings, "--" + option.option.name, value);
@@ -61,10 +63,43 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
     if (mode == Mode::kData) {
       cases.push_back({{.mode = mode, .engine = std::nullopt, .data = operand}, {{"data", operand}}});
     } else {
-      cases.push_back({{.mode = mode, .model = find_model(operand).name}, {{"engine", "auto"}, {"batch", "auto"}}});
+      if (mode == Mode::kTrain && is_onnx_file(operand))
+        throw InputError("an ONNX file cannot be trained", "use `gradmark infer`");
+      if (model_name(operand) == "llama" && !arguments.has("config"))
+        throw InputError("`llama` needs a shape", "add --config config.json, or name llama-135m, llama-1b or llama-8b");
+      cases.push_back({{.mode = mode, .model = model_name(operand)}, {{"engine", "auto"}, {"batch", "auto"}}});
     }
   }
   return cases;
+}
+
+void settle_scenario(Case& c) {
+  const bool generates = c.mode == Mode::kInfer && model_like(c).is_language_model;
+  if (c.scenario != Scenario::kServer) c.latency_limit.reset();
+  if (c.scenario == Scenario::kSingleStream) {
+    c.batch = 1;
+    c.batch_rule = BatchRule::kGiven;
+  }
+  if (c.scenario != Scenario::kServer) return;
+  if (generates) throw InputError("the server scenario is not for models that generate", "use --concurrency 1,8,32");
+  if (!c.latency_limit)
+    throw InputError("the server scenario needs a limit on its p99", "add one, such as --latency-limit 100ms");
+  if (c.reads_data() || c.profile)
+    throw InputError("the server scenario takes neither --data nor --profile", "drop it, or use --scenario offline");
+}
+
+void check_serving_and_learning(const Arguments& arguments, const Cases& cases) {
+  const auto any = [&](const auto& holds) { return std::ranges::any_of(cases, holds, &PlannedCase::settings); };
+  if (arguments.has("batch") && arguments.has("concurrency"))
+    throw InputError("--concurrency is the batch of a model that generates", "drop --batch");
+  if (arguments.has("latency-limit") && !any([](const Case& c) { return c.scenario == Scenario::kServer; }))
+    throw InputError("--latency-limit is for the server scenario", "add --scenario server");
+  if (!any([](const Case& c) { return c.scenario != Scenario::kSingleStream || c.batch.value_or(1) == 1; }))
+    throw InputError("single-stream sends one request at a time", "drop --batch and --concurrency");
+  if (any([](const Case& c) { return c.until_accuracy && (c.warmup > 0 || c.emulate || c.sync == Sync::kNone); }))
+    throw InputError("--until-accuracy times all of one model's learning", "drop --warmup, --emulate and --sync none");
+  if (arguments.has("save") && cases.size() > 1)
+    throw InputError("--save names one file, and there are several cases", "give no lists");
 }
 
 void check_combination(Mode mode, const Arguments& arguments, const Cases& cases) {
@@ -73,9 +108,8 @@ void check_combination(Mode mode, const Arguments& arguments, const Cases& cases
                             [&](const char* name) { return arguments.has(name); }) > 1) {
     throw InputError("--steps, --duration and --epochs each set the length of a run", "give one of them");
   }
-  for (const char* name : {"cache", "split", "label-offset", "read-threads", "decode-threads", "direct-io", "no-decode",
-                           "skip-damaged", "baseline-data", "emulate"}) {
-    if (arguments.has(name) && !any([](const Case& c) { return c.reads_data(); })) {
+  for (const auto& [name, values] : arguments.options) {
+    if (needs_real_data(name) && !any([](const Case& c) { return c.reads_data(); })) {
       throw InputError(fmt::format("--{} needs real data, and this run's is synthetic", name),
                        "add --data sample, or --data PATH");
     }
@@ -106,14 +140,18 @@ void drop_what_does_not_apply(Case& c) {
     c.cache.reset();
     c.read_threads.reset();
     c.decode_threads.reset();
-    c.direct_io = c.skip_damaged = c.no_decode = false;
+    c.direct_io = c.skip_damaged = c.no_decode = c.distortions = false;
+    c.until_accuracy.reset();
   }
+  if (c.until_accuracy) c.warmup = 0;
   if (!c.computes()) {
     c.engine.reset();
     c.precision.reset();
     if (c.mode != Mode::kProbe) c.isa.reset();
     c.profile = false;
     c.weights.reset();
+    c.scenario.reset();
+    c.save.reset();
   }
   if (!c.computes() || c.mode != Mode::kTrain) {
     c.optimizer.reset();
@@ -137,10 +175,23 @@ void add_baselines(Cases& cases, const std::string& path) {
 
 }  // namespace
 
+std::vector<std::string> values_in(const std::string& text, bool is_list) {
+  std::error_code ignored;
+
+  if (!is_list || fs::exists(text, ignored)) return {text};
+  std::vector<std::string> values = split(text, ',');
+  for (std::string& value : values) value = std::string(trim(value));
+  return values;
+}
+
+void check_count(size_t count) {
+  if (count > kMostCases) throw InputError("that makes more than 10,000 cases", "shorten the lists, or lower --repeat");
+}
+
 std::vector<Option> planning_options(Mode mode) {
   std::vector<Option> options;
   for (const CaseOption& entry : case_options()) {
-    if (applies_to(mode, entry.option.name) && (mode != Mode::kData || entry.option.name != "data"))
+    if (applies_to(mode, entry.option) && (mode != Mode::kData || entry.option.name != "data"))
       options.push_back(entry.option);
   }
   if (mode != Mode::kProbe)
@@ -155,7 +206,11 @@ Cases plan_cases(Mode mode, const Arguments& arguments) {
     if (const auto text = arguments.get(option.option.name)) cases = multiply(cases, option, *text);
   }
   check_combination(mode, arguments, cases);
-  for (PlannedCase& planned : cases) drop_what_does_not_apply(planned.settings);
+  check_serving_and_learning(arguments, cases);
+  for (PlannedCase& planned : cases) {
+    settle_scenario(planned.settings);
+    drop_what_does_not_apply(planned.settings);
+  }
   if (const auto path = arguments.get("baseline-data")) add_baselines(cases, *path);
 
   // Whole sweeps one after another, so that a slow spell of the machine does not fall on one case's repeats.

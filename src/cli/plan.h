@@ -9,6 +9,12 @@
 // From a command line to cases.
 namespace gradmark {
 
+// An option's values. A path is one value, even if it has a comma in it.
+std::vector<std::string> values_in(const std::string& text, bool is_list);
+
+// Throws InputError if that is too many cases.
+void check_count(size_t count);
+
 // The options that plan_cases() reads for a mode.
 std::vector<Option> planning_options(Mode mode);
 

@@ -84,7 +84,7 @@ std::vector<Result> load_baselines(const Arguments& arguments, const std::vector
   if (!path) return {};
   const LoadedResults loaded = load_results({*path});
   for (const std::string& problem : loaded.problems) complain("skipped", problem);
-  for (const auto& [settings, requested] : tenants) {
+  for (const auto& [settings, requested, suite] : tenants) {
     if (find_baseline(loaded.results, settings) != nullptr) continue;
     const std::string work = fmt::format("{} {}", settings.mode, settings.model.value_or(""));
     throw InputError(

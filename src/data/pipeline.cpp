@@ -14,7 +14,8 @@ constexpr int kMostDamagedInARow = 1000;
 int batches_held(const PipelineOptions& options) { return 3 + 2 * options.decode_threads / options.batch; }
 
 int64_t values_per_image(const PipelineOptions& options) {
-  return options.output == Output::kLabels ? 0 : 3L * options.image_size * options.image_size;
+  return options.output == Output::kLabels ? 0
+                                           : int64_t{options.recipe.channels} * options.image_size * options.image_size;
 }
 
 // Moves the samples to the front and fills the rest with copies of them.
@@ -83,7 +84,7 @@ bool Pipeline::reserve_place() {
 
 void Pipeline::decode() {
   try {
-    Augmenter augmenter(options_.image_size);
+    Augmenter augmenter(options_.image_size, options_.recipe);
     while (reserve_place()) {
       const double asked = now();
       std::unique_lock taking(stream_mutex_);

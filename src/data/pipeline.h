@@ -31,6 +31,7 @@ struct PipelineOptions {
   bool augment = true;
   Output output = Output::kBytes;
   int decode_threads = 1;
+  ImageRecipe recipe;
 };
 
 // Decodes a RecordStream into batches, a few ahead, on several threads. The batches do not depend on how many.

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "base/imagenet.h"
+#include "base/images.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "data/resize.cpp"

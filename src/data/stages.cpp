@@ -101,7 +101,7 @@ StageRate time_decoding(const DataSet& set, const PipelineOptions& options, doub
   const double deadline = now() + seconds;
   std::atomic<uint64_t> next = 0;
   return time_threads(options.decode_threads, [&](int64_t, Counts& counts) {
-    Augmenter augmenter(options.image_size);
+    Augmenter augmenter(options.image_size, options.recipe);
     std::vector<uint8_t> rgb(size_t{3} * options.image_size * options.image_size);
     std::vector<float> floats(rgb.size());
     while (!records.empty() && now() < deadline) {

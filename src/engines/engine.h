@@ -30,6 +30,8 @@ struct EngineSettings {
   Optimizer optimizer;
   // If set, training is data-parallel: rank 0's weights are broadcast on loading, and each step averages the gradients.
   Collectives* peers = nullptr;
+  // For dropout. Ranks have different ones.
+  uint64_t seed = 0;
 
   bool on_cpu() const { return device == "cpu"; }
   // Scaling the loss's gradient by this makes the sum over ranks their mean, at no cost.
@@ -66,6 +68,8 @@ struct StepOutcome {
   std::optional<double> loss_scale;
   // Where the device works behind the host.
   std::optional<DeviceTiming> device;
+  // In generation: how long each token took, the first from the start of the step.
+  std::vector<double> token_seconds;
 };
 
 // A model that is ready to run, with its weights and its optimiser's state.

@@ -7,49 +7,44 @@ namespace {
 
 double elements(const Shape& shape) { return static_cast<double>(element_count(shape)); }
 
-double kept_for_backward(const Graph& graph) {
-  std::vector<bool> kept(graph.nodes.size());
-  double largest = 0;
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
-    if (node.is<op::Input>()) continue;
-    largest = std::max(largest, elements(node.shape));
-    if (node.is<op::Relu>()) kept[id] = true;
-    if (node.is<op::Conv>() || node.is<op::Linear>() || node.is<op::BatchNorm>() || node.is<op::MaxPool>()) {
-      kept[node.inputs[0]] = true;
-    }
-  }
-  // A layer's backward pass holds the gradients of its output and of its input.
-  double total = 2 * largest;
-  for (size_t id = 0; id < kept.size(); ++id) total += kept[id] ? elements(graph.nodes[id].shape) : 0;
-  return total;
+double lstm_flops(const Graph& graph, const Node& node, Phase phase) {
+  const auto& lstm = std::get<op::Lstm>(node.operation);
+  const Node& x = graph.input_of(node);
+  const double each = 8.0 * lstm.hidden * lstm.directions;
+  const double from_input = each * elements(x.shape);
+  const double from_state = each * lstm.hidden * elements({x.shape[0], x.shape[1]});
+  return phase == Phase::kBackward ? 2 * from_state + (x.needs_gradient ? 2 : 1) * from_input : from_input + from_state;
 }
 
-double most_alive(const Graph& graph) {
-  const auto consumers = graph.consumers_towards(graph.output);
-  std::vector<double> freed_after(graph.nodes.size());
-  double alive = 0;
-  double most = 0;
-  for (int id = 0; id <= graph.output; ++id) {
-    const Node& node = graph.nodes[id];
-    if (node.is<op::Input>() || (consumers[id].empty() && id != graph.output)) continue;
-    most = std::max(most, alive += elements(node.shape));
-    if (!consumers[id].empty()) freed_after[consumers[id].back()] += elements(node.shape);
-    alive -= freed_after[id];
+// The tokens after the first. Each passes through the layers alone, and attends to all before it.
+double generation_flops(const Graph& graph) {
+  const double more = graph.new_tokens - 1;
+  double flops = 0;
+  for (const Node& node : graph.nodes) {
+    const double length = node.shape.size() == 3 ? static_cast<double>(node.shape[1]) : 1;
+    const double one = flop_count(graph, node, Phase::kForward) / length;
+    flops += more * (node.is<op::Attention>() ? one * (length + (more + 1) / 2) / length : one);
   }
-  return most;
+  return flops;
 }
 
 }  // namespace
 
 int64_t parameter_count(const Graph& graph) {
+  if (const auto* file = graph.whole<op::OnnxFile>()) return file->parameters;
+  int64_t count = trained_parameter_count(graph);
+  for (const Parameter& parameter : graph.parameters) count += parameter.frozen ? element_count(parameter.shape) : 0;
+  return count;
+}
+
+int64_t trained_parameter_count(const Graph& graph) {
   int64_t count = 0;
   for (const Parameter& parameter : graph.parameters) count += parameter.trainable ? element_count(parameter.shape) : 0;
   return count;
 }
 
 double flop_count(const Graph& graph, Mode mode) {
-  double flops = 0;
+  double flops = graph.new_tokens > 0 ? generation_flops(graph) : 0;
   for (const Node& node : graph.nodes) {
     flops += flop_count(graph, node, Phase::kForward);
     if (mode == Mode::kTrain) flops += flop_count(graph, node, Phase::kBackward);
@@ -58,10 +53,16 @@ double flop_count(const Graph& graph, Mode mode) {
 }
 
 double flop_count(const Graph& graph, const Node& node, Phase phase) {
-  if (!node.is<op::Conv>() && !node.is<op::Linear>()) return 0;
-  const Shape& weight = graph.parameters[node.parameters[0]].shape;
-  const double forward = 2 * elements(node.shape) * elements(weight) / static_cast<double>(weight[0]);
-  return phase == Phase::kBackward && graph.input_of(node).needs_gradient ? 2 * forward : forward;
+  const bool backward = phase == Phase::kBackward;
+  if (backward && !node.needs_gradient) return 0;
+  if (const auto* written = std::get_if<op::Handwritten>(&node.operation)) return (backward ? 2 : 1) * written->flops;
+  if (node.is<op::Attention>()) return (backward ? 8 : 4) * elements(node.shape) * static_cast<double>(node.shape[1]);
+  if (node.is<op::Lstm>()) return lstm_flops(graph, node, phase);
+  if (!node.is<op::Conv, op::Linear>()) return 0;
+  const Parameter& weight = graph.parameters[node.parameters[0]];
+  const auto outputs = static_cast<double>(node.is<op::Conv>() ? node.shape[1] : node.shape.back());
+  const int passes = backward ? (weight.trainable ? 1 : 0) + (graph.input_of(node).needs_gradient ? 1 : 0) : 1;
+  return 2 * passes * elements(node.shape) * (elements(weight.shape) / outputs);
 }
 
 double traffic_count(const Graph& graph, const std::vector<int>& nodes, Phase phase, Precision precision) {
@@ -69,34 +70,14 @@ double traffic_count(const Graph& graph, const std::vector<int>& nodes, Phase ph
   const int passes = phase == Phase::kBackward ? 2 : 1;
   double values = elements(graph.nodes[nodes.back()].shape);
   for (const int id : nodes) {
-    for (const int input : graph.nodes[id].inputs) {
+    const Node& node = graph.nodes[id];
+    for (const int input : node.inputs) {
       if (std::ranges::count(nodes, input) == 0) values += passes * elements(graph.nodes[input].shape);
     }
-    for (const int index : graph.nodes[id].parameters) values += passes * elements(graph.parameters[index].shape);
+    if (node.is<op::Embedding>() && phase == Phase::kForward) return 2 * values * activation_bytes(precision);
+    for (const int index : node.parameters) values += passes * elements(graph.parameters[index].shape);
   }
   return values * activation_bytes(precision);
-}
-
-MemoryCount memory_count(const Graph& graph, Mode mode, Precision precision, const Optimizer& optimizer) {
-  const bool training = mode == Mode::kTrain;
-  MemoryCount count;
-  for (const Parameter& parameter : graph.parameters) {
-    const int copies = parameter.trainable ? 2 + optimizer.slots() : 1;
-    count.state += elements(parameter.shape) * (training ? 4 * copies : activation_bytes(precision));
-  }
-  for (const int id : graph.inputs) {
-    count.inputs += elements(graph.nodes[id].shape) * size_of(std::get<op::Input>(graph.nodes[id].operation).type);
-  }
-  count.activations = activation_bytes(precision) * (training ? kept_for_backward(graph) : most_alive(graph));
-  return count;
-}
-
-double gpu_memory_estimate(const Graph& graph, Mode mode, Precision precision, const Optimizer& optimizer) {
-  constexpr double kContextAndWorkspace = 1e9;
-  const MemoryCount count = memory_count(graph, mode, precision, optimizer);
-  // Three batches are in flight. In inference, an operation's temporaries weigh more beside the little that is kept.
-  return kContextAndWorkspace + 1.3 * count.state + 3 * count.inputs +
-         (mode == Mode::kTrain ? 1.05 : 1.6) * count.activations;
 }
 
 }  // namespace gradmark

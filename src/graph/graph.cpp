@@ -15,14 +15,39 @@ int64_t element_count(const Shape& shape) {
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
-int size_of(DataType type) {
-  if (type == DataType::kUint8) return 1;
-  return type == DataType::kFloat ? 4 : 8;
-}
+int size_of(DataType type) { return std::array{1, 8, 4, 1, 4, 1, 2, 8}.at(static_cast<size_t>(type)); }
 
 std::string kind_of(const Operation& operation) {
-  constexpr std::array kKinds{"input", "normalize", "learned",      "conv",   "batch_norm",    "relu",
-                              "add",   "max_pool",  "average_pool", "linear", "cross_entropy", "dot"};
+  constexpr std::array kKinds{"input",
+                              "normalize",
+                              "learned",
+                              "conv",
+                              "batch_norm",
+                              "relu",
+                              "add",
+                              "max_pool",
+                              "window_average",
+                              "average_pool",
+                              "linear",
+                              "activation",
+                              "dropout",
+                              "multiply",
+                              "concat",
+                              "reshape",
+                              "transpose",
+                              "summarize",
+                              "embedding",
+                              "positions",
+                              "one_hot",
+                              "layer_norm",
+                              "attention",
+                              "lstm",
+                              "cross_entropy",
+                              "binary_cross_entropy",
+                              "multibox",
+                              "dot",
+                              "model",
+                              "onnx"};
   static_assert(kKinds.size() == std::variant_size_v<Operation>);
   return kKinds.at(operation.index());
 }

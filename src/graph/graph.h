@@ -3,20 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "graph/operations.h"
+
 namespace gradmark {
-
-// Shapes are PyTorch's, whatever layout an engine keeps: [N, C, H, W] for feature maps and [N, C] for vectors.
-using Shape = std::vector<int64_t>;
-
-int64_t element_count(const Shape& shape);
-std::string to_string(const Shape& shape);
-
-enum class DataType : uint8_t { kUint8, kInt64, kFloat };
-
-int size_of(DataType type);
 
 struct Parameter {
   // The name in a weights file.
@@ -25,74 +16,15 @@ struct Parameter {
   // Fresh values are uniform in centre ± spread.
   float centre = 0;
   float spread = 0;
-  // False for running statistics, which a step updates without a gradient.
+  // False for running statistics, which a step updates without a gradient, and for what is frozen.
   bool trainable = true;
+  // A weight that LoRA leaves as it is.
+  bool frozen = false;
+  // A new head or adapter, which a file of pretrained weights need not have.
+  bool may_be_fresh = false;
+  // Fresh values are the identity matrix.
+  bool identity = false;
 };
-
-namespace op {
-
-// A dense row-major array that comes with each batch.
-struct Input {
-  DataType type;
-};
-
-// Bytes [N, H, W, C] to (byte - mean) / deviation as [N, C, H, W].
-struct Normalize {
-  std::vector<float> mean;
-  std::vector<float> deviation;
-};
-
-// Parameters: the value itself.
-struct Learned {};
-
-// Parameters: weight [channels, C / groups, kernel, kernel], then bias if it has one.
-struct Conv {
-  int channels = 0;
-  int kernel = 1;
-  int stride = 1;
-  // The default keeps the size at stride 1.
-  int padding = kernel / 2;
-  int groups = 1;
-  bool bias = false;
-};
-
-// Parameters: weight, bias, running_mean, running_var.
-struct BatchNorm {
-  float initial_gain = 1;
-  float momentum = 0.1F;
-  float epsilon = 1e-5F;
-};
-
-struct Relu {};
-struct Add {};
-
-struct MaxPool {
-  int kernel = 2;
-  int stride = 2;
-  int padding = 0;
-};
-
-// [N, C, H, W] to [N, C].
-struct GlobalAveragePool {};
-
-// Parameters: weight [features, C], bias.
-struct Linear {
-  int features = 0;
-};
-
-// A loss: the batch's mean, from logits [N, C] and int64 labels [N].
-struct CrossEntropy {};
-
-// A loss: the sum of a value times a float input of its shape. That input is then exactly the value's gradient.
-struct Dot {};
-
-}  // namespace op
-
-using Operation = std::variant<op::Input, op::Normalize, op::Learned, op::Conv, op::BatchNorm, op::Relu, op::Add,
-                               op::MaxPool, op::GlobalAveragePool, op::Linear, op::CrossEntropy, op::Dot>;
-
-// "conv", "batch_norm".
-std::string kind_of(const Operation& operation);
 
 // One operation and the one value that it gives.
 struct Node {
@@ -106,11 +38,11 @@ struct Node {
   // Whether any trainable parameter lies upstream.
   bool needs_gradient = false;
 
-  template <class Op>
+  template <class... Ops>
   bool is() const {
-    return std::holds_alternative<Op>(operation);
+    return (std::holds_alternative<Ops>(operation) || ...);
   }
-  bool is_loss() const { return is<op::CrossEntropy>() || is<op::Dot>(); }
+  bool is_loss() const { return is<op::CrossEntropy, op::BinaryCrossEntropy, op::MultiBox, op::Dot>(); }
 };
 
 // A model at one batch size, with its nodes in an order that can be executed.
@@ -122,8 +54,19 @@ struct Graph {
   // What inference computes, and what training minimises.
   int output = -1;
   int loss = -1;
+  // How many of the model's unit a batch holds; a mean where sentences vary.
+  double units = 0;
+  // If not 0, a step generates this many tokens. The graph gives the next token's logits, and attention keeps a cache.
+  int new_tokens = 0;
+  // Parts of the names of tensors that a weights file may have besides the parameters.
+  std::vector<std::string> spare_weights;
 
   const Node& input_of(const Node& node, size_t position = 0) const { return nodes[node.inputs[position]]; }
+  // The operation that is the whole model, if it is of this kind.
+  template <class Op>
+  const Op* whole() const {
+    return output < 0 ? nullptr : std::get_if<Op>(&nodes[output].operation);
+  }
 
   // For each node, whether `target` depends on it.
   std::vector<bool> needed_for(int target) const;

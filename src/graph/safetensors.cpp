@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace gradmark {
 namespace {
@@ -107,6 +107,27 @@ std::vector<uint8_t> SafetensorsFile::read(int64_t offset, int64_t count) const 
 void SafetensorsFile::refuse(const std::string& cause) const {
   throw InputError(fmt::format("{}: {}", path_.string(), cause),
                    "download it again, or convert a .pth file with safetensors.torch.save_file");
+}
+
+void save_safetensors(const fs::path& path, const std::vector<Parameter>& parameters,
+                      const std::function<std::vector<float>(const Parameter&)>& values) {
+  Json header = Json::object();
+  for (int64_t offset = 0; const Parameter& parameter : parameters) {
+    const int64_t end = offset + 4 * element_count(parameter.shape);
+    header[parameter.name] = {{"dtype", "F32"}, {"shape", parameter.shape}, {"data_offsets", {offset, end}}};
+    offset = end;
+  }
+  std::string text = to_text(header, -1);
+  text.append(7 - (text.size() + 7) % 8, ' ');
+  const uint64_t length = text.size();
+  AtomicFile file(path);
+  file.write({reinterpret_cast<const char*>(&length), sizeof(length)});
+  file.write(text);
+  for (const Parameter& parameter : parameters) {
+    const std::vector<float> numbers = values(parameter);
+    file.write({reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(float)});
+  }
+  file.commit();
 }
 
 }  // namespace gradmark

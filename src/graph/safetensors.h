@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -39,5 +40,9 @@ class SafetensorsFile {
   Descriptor file_;
   std::map<std::string, Entry> entries_;
 };
+
+// Writes the parameters in fp32, atomically. `values` is asked for one at a time.
+void save_safetensors(const fs::path& path, const std::vector<Parameter>& parameters,
+                      const std::function<std::vector<float>(const Parameter&)>& values);
 
 }  // namespace gradmark

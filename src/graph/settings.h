@@ -24,9 +24,9 @@ constexpr int activation_bytes(Precision precision) {
 enum class Phase : uint8_t { kForward, kBackward, kExchange, kUpdate };
 constexpr auto names_of(Phase /*tag*/) { return std::array{"forward", "backward", "exchange", "update"}; }
 
-enum class OptimizerKind : uint8_t { kSgd, kMomentum, kNesterov, kAdam, kAdamW, kRmsProp };
+enum class OptimizerKind : uint8_t { kSgd, kMomentum, kNesterov, kAdam, kAdamW, kRmsProp, kAdadelta };
 constexpr auto names_of(OptimizerKind /*tag*/) {
-  return std::array{"sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop"};
+  return std::array{"sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop", "adadelta"};
 }
 
 // The update rules and constants are PyTorch's. Weight decay is added to the gradient, except that AdamW shrinks the
@@ -38,6 +38,7 @@ struct Optimizer {
   double momentum = 0.9;
   double beta1 = 0.9;
   double beta2 = 0.999;
+  // RMSprop's and Adadelta's.
   double rms_decay = 0.99;
   double epsilon = 1e-8;
 
@@ -46,8 +47,10 @@ struct Optimizer {
   // How many values it keeps for each weight.
   constexpr int slots() const {
     if (kind == OptimizerKind::kSgd) return 0;
-    return is_adam() ? 2 : 1;
+    return is_adam() || kind == OptimizerKind::kAdadelta ? 2 : 1;
   }
 };
+
+constexpr double kAdadeltaEpsilon = 1e-6;
 
 }  // namespace gradmark

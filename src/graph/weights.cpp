@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -12,12 +13,19 @@
 namespace gradmark {
 namespace {
 
-// Wrappers for data parallelism and compilation put these before every name of a saved model.
-std::string_view without_wrappers(std::string_view name) {
-  for (const std::string_view prefix : {"module.", "_orig_mod."}) {
-    if (name.starts_with(prefix)) return without_wrappers(name.substr(prefix.size()));
+// Wrappers put these prefixes before every name of a saved model, and BERT's first files had their own names for norms.
+std::string plain_name(const std::string& name) {
+  for (const std::string_view prefix : {"module.", "_orig_mod.", "transformer.", "bert."}) {
+    if (name.starts_with(prefix)) return plain_name(name.substr(prefix.size()));
   }
-  return name;
+  const std::string stem = name.substr(0, name.rfind('.') + 1);
+  if (name.ends_with("LayerNorm.gamma")) return stem + "weight";
+  return name.ends_with("LayerNorm.beta") ? stem + "bias" : name;
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
 }
 
 }  // namespace
@@ -29,26 +37,32 @@ Weights random_weights(uint64_t seed) {
     Random random{key};
     std::vector<float> values(element_count(parameter.shape));
     for (float& value : values) value = parameter.centre + parameter.spread * static_cast<float>(random.uniform(-1, 1));
+    for (size_t i = 0; parameter.identity && i < values.size(); i += parameter.shape[1] + 1) values[i] = 1;
     return values;
   };
 }
 
-Weights load_weights(const std::filesystem::path& file, const Graph& graph) {
+Weights load_weights(const std::filesystem::path& file, const Graph& graph, std::vector<std::string>* fresh) {
   const auto tensors = std::make_shared<SafetensorsFile>(file);
   const auto refuse = [&](const std::string& cause) {
-    throw InputError(fmt::format("{}: {}", file.string(), cause),
-                     "--weights needs a file for this very model, under timm's or torchvision's names");
+    throw InputError(
+        fmt::format("{}: {}", file.string(), cause),
+        "--weights needs a file for this very model, under the names of timm, torchvision or transformers");
   };
   std::map<std::string, std::string> unused;
   for (const auto& [name, entry] : tensors->entries()) {
-    if (!name.ends_with(".num_batches_tracked")) unused.emplace(without_wrappers(name), name);
+    if (!name.ends_with(".num_batches_tracked")) unused.emplace(plain_name(name), name);
   }
   std::map<std::string, std::string> stored_as;
   for (const Parameter& parameter : graph.parameters) {
     const auto found = unused.find(parameter.name);
+    if (found == unused.end() && parameter.may_be_fresh) {
+      if (fresh != nullptr) fresh->push_back(parameter.name);
+      continue;
+    }
     if (found == unused.end()) refuse(fmt::format("it has no tensor named {}", parameter.name));
     const SafetensorsFile::Entry& entry = tensors->entries().at(found->second);
-    if (entry.shape != parameter.shape) {
+    if (without_ones(entry.shape) != without_ones(parameter.shape)) {
       refuse(fmt::format("{} is {}, and the model needs {}", parameter.name, to_string(entry.shape),
                          to_string(parameter.shape)));
     }
@@ -57,8 +71,16 @@ Weights load_weights(const std::filesystem::path& file, const Graph& graph) {
     stored_as.insert(unused.extract(found));
   }
   // ResNet-101's file holds every name of ResNet-50's; loading just those would give nonsense.
-  if (!unused.empty()) refuse(fmt::format("the model has no place for its tensor {}", unused.begin()->first));
-  return [tensors, stored_as](const Parameter& parameter) { return tensors->floats(stored_as.at(parameter.name)); };
+  for (const auto& entry : unused) {
+    const std::string& name = entry.first;
+    if (std::ranges::none_of(graph.spare_weights,
+                             [&](const std::string& part) { return name.find(part) != std::string::npos; }))
+      refuse(fmt::format("the model has no place for its tensor {}", name));
+  }
+  return [tensors, stored_as](const Parameter& parameter) {
+    const auto found = stored_as.find(parameter.name);
+    return found != stored_as.end() ? tensors->floats(found->second) : random_weights(0)(parameter);
+  };
 }
 
 }  // namespace gradmark

@@ -15,7 +15,8 @@ using Weights = std::function<std::vector<float>(const Parameter&)>;
 // Depends only on the seed and the parameter's name, so every engine and rank starts alike.
 Weights random_weights(uint64_t seed);
 
-// From a safetensors file. Throws InputError unless the file holds exactly this graph's parameters.
-Weights load_weights(const std::filesystem::path& file, const Graph& graph);
+// From a safetensors file. Throws InputError unless the file holds exactly this graph's parameters, apart from those
+// that may be fresh or spare. The names of those that are fresh are added to `fresh`.
+Weights load_weights(const std::filesystem::path& file, const Graph& graph, std::vector<std::string>* fresh = nullptr);
 
 }  // namespace gradmark

@@ -4,7 +4,10 @@
 
 #include <array>
 
-// He et al., "Deep Residual Learning for Image Recognition" and "Identity Mappings in Deep Residual Networks".
+#include "models/families.h"
+
+// He et al., "Deep Residual Learning for Image Recognition" and "Identity Mappings in Deep Residual Networks"; Xie et
+// al., "Aggregated Residual Transformations"; Hu et al., "Squeeze-and-Excitation Networks".
 // Parameters carry torchvision's names, which timm shares.
 namespace gradmark {
 namespace {
@@ -53,10 +56,28 @@ Value v2(const Builder& b, const Value& x, int width, int stride) {
   return b.add(y, b.scope("downsample.0").conv(active, {.channels = 4 * width, .stride = stride}));
 }
 
+Value squeeze_and_excite(const Builder& b, const Value& x) {
+  const Value narrow = b.relu(b.scope("fc1").linear(b.global_average_pool(x), x.channels() / 16));
+  return b.multiply(x, b.activate(b.scope("fc2").linear(narrow, x.channels()), op::Activation::kSigmoid));
+}
+
+// ResNeXt's, with 32 groups of at first 4 channels.
+template <bool kExcites>
+Value grouped(const Builder& b, const Value& x, int width, int stride) {
+  Value y = b.relu(conv_bn(b, 1, x, {.channels = 2 * width}));
+  y = b.relu(conv_bn(b, 2, y, {.channels = 2 * width, .kernel = 3, .stride = stride, .groups = 32}));
+  y = conv_bn(b, 3, y, {.channels = 4 * width}, kLastInBlock);
+  if (kExcites) y = squeeze_and_excite(b.scope("se"), y);
+  return b.relu(b.add(y, shortcut(b, x, 4 * width, stride)));
+}
+
+constexpr op::Conv kStem{.channels = 64, .kernel = 7, .stride = 2};
+constexpr op::MaxPool kStemPool{.kernel = 3, .stride = 2, .padding = 1};
+
 Model resnet(std::string name, std::string summary, Block block, Depths depths, int usual_batch) {
   const auto define = [=](const Builder& b, const ModelSize& size) {
-    Value x = b.relu(conv_bn(b, 1, imagenet_input(b, size), {.channels = 64, .kernel = 7, .stride = 2}));
-    x = b.scope("maxpool").max_pool(x, {.kernel = 3, .stride = 2, .padding = 1});
+    Value x = b.relu(conv_bn(b, 1, imagenet_input(b, size), kStem));
+    x = b.scope("maxpool").max_pool(x, kStemPool);
     for (int stage = 0; stage < 4; ++stage) {
       for (int i = 0; i < depths.at(stage); ++i) {
         x = block(b.scope(fmt::format("layer{}.{}", stage + 1, i)), x, 64 << stage, stage > 0 && i == 0 ? 2 : 1);
@@ -81,7 +102,19 @@ std::vector<Model> resnets() {
     models.push_back(resnet(name + "-v1", "the original: strides on the first 1x1", v1, depths, batch));
     models.push_back(resnet(name + "-v2", "pre-activation, as in tf_cnn_benchmarks", v2, depths, batch));
   }
+  models.push_back(resnet("resnext101-32x4d", "as in timm", grouped<false>, {3, 4, 23, 3}, 128));
+  models.push_back(resnet("se-resnext101-32x4d", "as in timm", grouped<true>, {3, 4, 23, 3}, 128));
   return models;
+}
+
+Value resnet50_for_detection(const Builder& b, const Value& images) {
+  Value x = b.max_pool(b.relu(b.scope("1").batch_norm(b.scope("0").conv(images, kStem))), kStemPool);
+  for (int stage = 0; const int depth : {3, 4, 6}) {
+    for (int i = 0; i < depth; ++i)
+      x = v1_5(b.scope(std::to_string(4 + stage), i), x, 64 << stage, stage == 1 && i == 0 ? 2 : 1);
+    ++stage;
+  }
+  return x;
 }
 
 }  // namespace gradmark

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "report/roofline.h"
+#include "report/serving.h"
 #include "report/table.h"
 
 namespace gradmark {
@@ -76,6 +77,8 @@ std::string memory_of(const Result& result) {
 std::string window_of(const Result& result) {
   const Window& window = result.window;
   if (!window.steps) return "";
+  if (!window.warmup_steps)
+    return fmt::format("{} in {}", format_count(*window.steps, "step"), format_seconds(result.seconds.value_or(0)));
   std::string text = fmt::format("{} in {}, after {} of warm-up", format_count(*window.steps, "step"),
                                  format_seconds(result.seconds.value_or(0)), window.warmup_steps.value_or(0));
   if (window.stopped_by == StopReason::kSteady) text += "; stopped once the figure was steady";
@@ -85,15 +88,6 @@ std::string window_of(const Result& result) {
                         format_count(result.settings.epochs.value_or(1), "epoch"));
   }
   return text;
-}
-
-std::string percentiles_of(const Latencies& latencies) {
-  Parts parts;
-  for (const auto& [name, value] :
-       {std::pair{"p50", latencies.p50}, {"p90", latencies.p90}, {"p95", latencies.p95}, {"p99", latencies.p99}}) {
-    if (value) parts.push_back(fmt::format("{} {}", name, format_seconds(*value / 1000)));
-  }
-  return join(parts, ", ");
 }
 
 std::string loss_of(const Result& result) {
@@ -179,8 +173,14 @@ std::string title_of(const Case& settings) {
   if (settings.threads && settings.computes())
     parts.push_back(format_count(*settings.threads, "thread") + (settings.ranks > 1 ? " each" : ""));
   if (settings.precision) parts.push_back(name_of(*settings.precision));
+  if (settings.lora) parts.push_back(fmt::format("LoRA rank {}", *settings.lora));
+  if (settings.sequence_length) parts.push_back(fmt::format("length {}", *settings.sequence_length));
+  if (settings.prompt_tokens && settings.new_tokens)
+    parts.push_back(fmt::format("{} + {} tokens", *settings.prompt_tokens, *settings.new_tokens));
+  if (settings.scenario) parts.push_back(name_of(*settings.scenario));
   if (settings.batch) {
-    std::string batch = fmt::format("batch {}", *settings.batch);
+    std::string batch = fmt::format("{} {}{}", settings.concurrency ? "concurrency" : "batch",
+                                    settings.scenario == Scenario::kServer ? "up to " : "", *settings.batch);
     if (settings.batch_rule == BatchRule::kLowered) batch += " (lowered for this device)";
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
@@ -220,7 +220,7 @@ std::string machine_of(const Machine& machine) {
 }
 
 std::string details_of(const Result& result) {
-  std::string text = peaks_table(result) + profile_tables(result);
+  std::string text = peaks_table(result) + profile_tables(result) + trials_table(result);
   if (!result.stages.empty()) {
     Table table{{"stage, alone", "threads", "images/s", "MB/s"}};
     for (const Stage& stage : result.stages) {
@@ -253,7 +253,9 @@ std::string summary_of(const Result& result) {
   line("utilisation", utilization_of(result));
   line("accuracy", accuracy_of(result));
   line("timed", window_of(result));
-  line("step time", percentiles_of(result.latency_ms));
+  line(result.settings.scenario.value_or(Scenario::kOffline) == Scenario::kOffline ? "step time" : "latency",
+       percentiles_of(result.latency_ms));
+  text += serving_lines(result);
   line("loss", loss_of(result));
   line("loss scale", loss_scale_of(result));
   line("storage", storage_of(result));
@@ -265,6 +267,9 @@ std::string summary_of(const Result& result) {
   line("memory", memory_of(result));
   line("GPU", gpu_of(result));
   line("power", power_of(result));
+  if (const Cost& cost = result.cost; cost.per_million_samples && cost.per_hour)
+    line("cost", fmt::format("{} a million {}, at {} an hour for {}", format_figure(*cost.per_million_samples),
+                             split(result.model.unit, '/')[0], format_figure(*cost.per_hour), cost.basis.value_or("")));
   line("machine", machine_of(result.machine));
   return text + ranks_table(result) + details_of(result);
 }

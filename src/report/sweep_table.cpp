@@ -7,6 +7,7 @@
 
 #include "analysis/ratios.h"
 #include "base/units.h"
+#include "report/suite_verdict.h"
 #include "report/summary.h"
 #include "report/table.h"
 #include "report/tenants.h"
@@ -37,7 +38,11 @@ std::string add_case_columns(const Results& results, Table& table) {
   for (const Result& result : results) {
     cases.emplace_back(result.settings);
     for (const auto& [key, value] : result.requested) {
-      if (cases.back().contains(key) && std::ranges::count(keys, key) == 0) keys.push_back(key);
+      // A concurrency is the batch, and a suite's lengths and limits are its own affair.
+      const bool is_noise =
+          key == "concurrency" || key == "batch_for" ||
+          (result.suite && (key == "duration" || key == "warmup" || key == "timeout" || key == "steps"));
+      if (!is_noise && cases.back().contains(key) && std::ranges::count(keys, key) == 0) keys.push_back(key);
     }
   }
   std::vector<std::string> shared;
@@ -45,12 +50,13 @@ std::string add_case_columns(const Results& results, Table& table) {
     std::set<std::string> values;
     for (const Json& settings : cases) values.insert(cell_of(settings, key));
     // A case that never ran has left some of its settings open.
-    if (key != "label")
+    const bool is_defining = std::ranges::count(kDefining, key) > 0;
+    if (key != "label" && is_defining)
       std::erase_if(values, [](const std::string& value) { return value.empty() || value == "auto"; });
     if (values.size() > 1) {
       table.headers.push_back(key);
       for (size_t row = 0; row < cases.size(); ++row) table.rows[row].push_back(cell_of(cases[row], key));
-    } else if (values.size() == 1 && !values.begin()->empty() && std::ranges::count(kDefining, key) > 0) {
+    } else if (values.size() == 1 && !values.begin()->empty() && is_defining) {
       shared.push_back(key == "model" || key == "mode" ? *values.begin() : key + " " + *values.begin());
     }
   }
@@ -73,11 +79,10 @@ void add_figure_columns(const Results& results, Table& table) {
   const auto shown = [](const std::optional<double>& value, const auto& format) {
     return value ? format(*value) : std::string();
   };
-  for (const std::string& unit : units) {
-    add(unit, [&](const Result& r) {
-      return r.throughput && r.throughput->unit == unit ? format_figure(r.throughput->value) : "";
-    });
-  }
+  add(units.size() == 1 ? *units.begin() : "throughput", [](const Result& r) {
+    return r.throughput && r.settings.mode != Mode::kProbe ? format_figure(r.throughput->value) : "";
+  });
+  add("", [&](const Result& r) { return units.size() > 1 && r.settings.mode != Mode::kProbe ? r.model.unit : ""; });
   add("figure", [](const Result& r) { return r.settings.mode == Mode::kProbe ? figure_of(r) : ""; });
   add("95% interval", interval_of);
   add("origin", [](const Result& r) { return r.origin == Origin::kMeasured ? "" : name_of(r.origin); });
@@ -92,8 +97,21 @@ void add_figure_columns(const Results& results, Table& table) {
   });
   add("utilisation", [&](const Result& r) { return shown(r.emulation.accelerator_utilization, format_percent); });
   add("top-1", [&](const Result& r) { return shown(r.accuracy.top1, format_percent); });
+  const auto time = [&](const std::optional<double>& ms) {
+    return shown(ms, [](double value) { return format_seconds(value / 1000); });
+  };
+  add("to accuracy", [&](const Result& r) { return shown(r.learning.seconds_to_accuracy, format_seconds); });
   add("step p50",
-      [&](const Result& r) { return shown(r.latency_ms.p50, [](double ms) { return format_seconds(ms / 1000); }); });
+      [&](const Result& r) { return r.settings.scenario || r.settings.new_tokens ? "" : time(r.latency_ms.p50); });
+  for (const auto& [name, member] :
+       {std::pair{"p50", &Latencies::p50}, {"p90", &Latencies::p90}, {"p99", &Latencies::p99}})
+    add(std::string("latency ") + name,
+        [&](const Result& r) { return r.settings.scenario ? time(r.latency_ms.*member) : ""; });
+  add("first token", [&](const Result& r) { return time(r.generation.first_token_mean_ms); });
+  add("p90", [&](const Result& r) { return time(r.generation.first_token_ms.p90); });
+  add("next p50", [&](const Result& r) { return time(r.generation.inter_token_ms.p50); });
+  add("p99", [&](const Result& r) { return time(r.generation.inter_token_ms.p99); });
+  add("cost a million", [&](const Result& r) { return shown(r.cost.per_million_samples, format_figure); });
   add("read MB/s", [&](const Result& r) { return shown(r.storage.read_mb_per_second, format_figure); });
   add("of peak", [&](const Result& r) { return shown(r.peak.share, format_percent); });
   add("watts", [&](const Result& r) { return shown(r.telemetry.watts, format_figure); });
@@ -119,6 +137,13 @@ std::string findings(const Results& results) {
                     tested.cache.value_or(Cache::kAsFound), pair.ratio,
                     results[pair.reference].settings.baseline ? "the warm baseline copy" : "warm", pair.reference + 1);
   }
+  // Each reason once, with its cases.
+  std::map<std::string, std::vector<std::string>> reasons;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].reasons.empty()) reasons[split(results[i].reasons[0], ';')[0]].push_back(std::to_string(i + 1));
+  }
+  for (const auto& [reason, cases] : reasons)
+    text += fmt::format("  case{} {}: {}\n", cases.size() > 1 ? "s" : "", join(cases, ", "), printable(reason));
   for (size_t i = 0; i < results.size(); ++i) {
     const Bottleneck& limit = results[i].bottleneck;
     if (!limit.kind || (limit.kind == BottleneckKind::kCompute && !results[i].settings.reads_data())) continue;
@@ -133,6 +158,12 @@ std::string sweep_report(const Results& results) {
   if (results.size() < 2) return results.empty() ? "" : summary_of(results[0]);
   Table table{.rows = std::vector<std::vector<std::string>>(results.size())};
   add_column(table, "case", [](size_t row) { return std::to_string(row + 1); });
+  add_column(table, "name", [&](size_t row) {
+    const Result& result = results[row];
+    const bool is_named = result.suite && result.suite->title != fmt::format("{} {}", result.settings.mode,
+                                                                             result.settings.model.value_or(""));
+    return is_named ? result.suite->title : "";
+  });
   std::string text = add_case_columns(results, table) + "\n";
   std::set<std::string> hosts;
   for (const Result& result : results) hosts.insert(result.machine.host);
@@ -159,8 +190,9 @@ std::string text_report(const Results& results) {
   std::ranges::partition_copy(results, std::back_inserter(tenants), std::back_inserter(others),
                               [](const Result& result) { return result.settings.tenant.has_value(); });
   // Tenants make a table of their own, which starts from their runs alone.
-  if (tenants.empty() || tenants[0].settings.phase != SharePhase::kAlone) return sweep_report(results);
-  return sweep_report(others) + (others.empty() ? "" : "\n") + tenants_report(tenants);
+  if (tenants.empty() || tenants[0].settings.phase != SharePhase::kAlone)
+    return sweep_report(results) + suite_verdict(results);
+  return sweep_report(others) + (others.empty() ? "" : "\n") + tenants_report(tenants) + suite_verdict(results);
 }
 
 }  // namespace gradmark

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "graph/settings.h"
+#include "results/suite_place.h"
 
 namespace gradmark {
 
@@ -25,6 +26,13 @@ constexpr auto names_of(Transport /*tag*/) { return std::array{"gloo", "nccl", "
 
 enum class SharePhase : uint8_t { kAlone, kTogether };
 constexpr auto names_of(SharePhase /*tag*/) { return std::array{"alone", "together"}; }
+
+enum class Scenario : uint8_t { kOffline, kSingleStream, kServer };
+constexpr auto names_of(Scenario /*tag*/) { return std::array{"offline", "single-stream", "server"}; }
+
+// Another tool's crops and normalisation, in place of the model's own.
+enum class Preprocessing : uint8_t { kTfCnnBenchmarks, kNvidia };
+constexpr auto names_of(Preprocessing /*tag*/) { return std::array{"tf_cnn_benchmarks", "nvidia"}; }
 
 // One point of a sweep. As it is planned, "auto" and empty members are still open; the worker settles them, and in a
 // result what is still empty does not apply. docs/options.md explains each.
@@ -47,6 +55,30 @@ struct Case {
   uint64_t seed = 0;
   // Which of the repeats this is, from 1.
   int repeat = 1;
+
+  std::optional<int> classes;
+  std::optional<int> sequence_length;
+  std::optional<int> prompt_tokens;
+  std::optional<int> new_tokens;
+  std::optional<int> concurrency;
+  std::optional<int> lora;
+  std::optional<std::string> config;
+  std::optional<std::string> shape;
+  std::optional<Scenario> scenario;
+  // Seconds.
+  std::optional<double> latency_limit;
+  // Gigabytes of a GPU's memory, to the usual batch there.
+  std::optional<std::map<int, int>> batch_for;
+  bool nearest_precision = false;
+  bool no_oversubscribe = false;
+
+  std::optional<double> until_accuracy;
+  bool training_accuracy = false;
+  std::optional<std::string> save;
+  std::optional<Preprocessing> preprocessing;
+  bool distortions = false;
+  // Whether rank 0 sends each timed step to the supervisor as it ends.
+  bool streams_steps = false;
 
   std::optional<OptimizerKind> optimizer;
   std::optional<double> learning_rate;
@@ -100,6 +132,7 @@ using Requested = std::map<std::string, std::string>;
 struct PlannedCase {
   Case settings;
   Requested requested;
+  std::optional<SuitePlace> suite;
 };
 
 }  // namespace gradmark

@@ -4,12 +4,19 @@
 
 namespace gradmark {
 
-GRADMARK_JSON(Case, mode, model, engine, device, precision, batch, batch_rule, ranks, threads, data, label, image_size,
-              isa, weights, seed, repeat, optimizer, learning_rate, weight_decay, split, label_offset, cache,
-              read_threads, decode_threads, direct_io, skip_damaged, no_decode, emulate, baseline, sync, collectives,
-              gradient_precision, project, project_bandwidth, steps, duration, epochs, warmup, timeout, before_case,
-              profile, tenant, phase)
-GRADMARK_JSON(PlannedCase, settings, requested)
+// In two parts, as the macros take at most 63 names.
+#define CASE_MODEL                                                                                                \
+  classes, sequence_length, prompt_tokens, new_tokens, concurrency, lora, config, shape, scenario, latency_limit, \
+      batch_for, nearest_precision, no_oversubscribe, until_accuracy, training_accuracy, save, preprocessing,     \
+      distortions, streams_steps
+GRADMARK_JSON_IN_PARTS(Case, CASE_MODEL, mode, model, engine, device, precision, batch, batch_rule, ranks, threads,
+                       data, label, image_size, isa, weights, seed, repeat, optimizer, learning_rate, weight_decay,
+                       split, label_offset, cache, read_threads, decode_threads, direct_io, skip_damaged, no_decode,
+                       emulate, baseline, sync, collectives, gradient_precision, project, project_bandwidth, steps,
+                       duration, epochs, warmup, timeout, before_case, profile, tenant, phase)
+GRADMARK_JSON(AcceptanceLimits, outlier, drift)
+GRADMARK_JSON(SuitePlace, name, version, entry, title, key, limits, reference, scored_cases, score)
+GRADMARK_JSON(PlannedCase, settings, requested, suite)
 GRADMARK_JSON(Gpu, name, uuid, board_uuid, mig_profile, vgpu_profile, mig_enabled, capability, multiprocessors,
               memory_bytes, board_memory_bytes, power_limit_watts, default_power_limit_watts, max_sm_mhz)
 GRADMARK_JSON(Peak, flops_per_second, source, share, memory_bytes_per_second)
@@ -19,11 +26,16 @@ GRADMARK_JSON(Profile, seconds, arithmetic_share, memory_share, layers)
 GRADMARK_JSON(DeviceQueue, busy_share, starved_share, captured)
 GRADMARK_JSON(LossScaling, skipped_steps, skipped_untimed_steps, scale)
 GRADMARK_JSON(Sharing, tenants, slowdown, total, baseline, gain)
-GRADMARK_JSON(Step, at, seconds, input_wait, loss, samples, count)
+GRADMARK_JSON(Step, at, seconds, input_wait, loss, samples, count, top1, top5)
 GRADMARK_JSON(Throughput, value, low, high, unit)
 GRADMARK_JSON(Latencies, p50, p90, p95, p99)
 GRADMARK_JSON(Window, steps, stopped_by, warmup_steps, warmup_seconds, first_step_seconds)
-GRADMARK_JSON(ModelFacts, parameters, flops_per_sample, unit)
+GRADMARK_JSON(ModelFacts, parameters, flops_per_sample, unit, trained_parameters)
+GRADMARK_JSON(Generation, first_token_mean_ms, first_token_ms, inter_token_mean_ms, inter_token_ms)
+GRADMARK_JSON(ServerTrial, rate, requests, p99_ms, passed)
+GRADMARK_JSON(Serving, rate, mean_batch, busy_share, trials)
+GRADMARK_JSON(Scoring, step, seconds, top1)
+GRADMARK_JSON(Learning, seconds_to_accuracy, scoring_seconds, held_out, scorings)
 GRADMARK_JSON(Accuracy, top1, top5)
 GRADMARK_JSON(Memory, peak_bytes, estimated_bytes, device_peak_bytes, device_estimated_bytes)
 GRADMARK_JSON(TimeShare, compute, input, communication)
@@ -54,11 +66,11 @@ GRADMARK_JSON(Cost, per_hour, basis, per_million_samples)
 GRADMARK_JSON(Machine, host, architecture, cpu, instruction_set, cores, affinity, memory_bytes, kernel, os, container,
               virtual_machine, cpu_quota, memory_limit_bytes, huge_pages, gpu)
 
-#define RESULT_HEAD schema, status, reasons, warnings, notes, origin, started
-#define RESULT_BODY                                                                                                   \
-  model, samples, seconds, throughput, flops_per_second, peak, peaks, arithmetic_error, queue, loss_scaling, sharing, \
-      profile, window, latency_ms, accuracy, memory, time_share, bottleneck, input, storage, stages, emulation,       \
-      communication, projection, ranks, telemetry, cost, machine, software, steps
+#define RESULT_HEAD schema, status, reasons, warnings, notes, health, origin, started
+#define RESULT_BODY                                                                                                  \
+  suite, model, samples, seconds, throughput, flops_per_second, peak, peaks, arithmetic_error, queue, loss_scaling,  \
+      sharing, profile, window, latency_ms, generation, serving, learning, accuracy, memory, time_share, bottleneck, \
+      input, storage, stages, emulation, communication, projection, ranks, telemetry, cost, machine, software, steps
 
 void to_json(Json& json, const Result& result) {
   const Result& object = result;

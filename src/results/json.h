@@ -12,6 +12,10 @@ void from_json(const Json& json, Case& object);
 void to_json(Json& json, const PlannedCase& object);
 void from_json(const Json& json, PlannedCase& object);
 
+void to_json(Json& json, const Step& object);
+void from_json(const Json& json, Step& object);
+
+void to_json(Json& json, const SuitePlace& object);
 void to_json(Json& json, const Gpu& object);
 void to_json(Json& json, const Machine& object);
 

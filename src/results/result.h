@@ -37,6 +37,8 @@ struct Step {
   std::optional<double> loss;
   int64_t samples = 0;
   int64_t count = 1;
+  // With --training-accuracy; for a bucket, its first step's.
+  std::optional<double> top1, top5;
 };
 
 struct Throughput {
@@ -50,9 +52,9 @@ struct Latencies {
   std::optional<double> p50, p90, p95, p99;
 };
 
-enum class StopReason : uint8_t { kSteps, kDuration, kEpochs, kSteady, kTimeLimit, kFault };
+enum class StopReason : uint8_t { kSteps, kDuration, kEpochs, kSteady, kTimeLimit, kFault, kAccuracy };
 constexpr auto names_of(StopReason /*tag*/) {
-  return std::array{"steps", "duration", "epochs", "steady", "time_limit", "fault"};
+  return std::array{"steps", "duration", "epochs", "steady", "time_limit", "fault", "accuracy"};
 }
 
 struct Window {
@@ -68,6 +70,8 @@ struct ModelFacts {
   std::optional<int64_t> parameters;
   std::optional<double> flops_per_sample;
   std::string unit = "images/s";
+  // With LoRA.
+  std::optional<int64_t> trained_parameters;
 };
 
 struct Accuracy {
@@ -231,6 +235,44 @@ struct Sharing {
   std::optional<double> baseline, gain;
 };
 
+struct Generation {
+  std::optional<double> first_token_mean_ms;
+  Latencies first_token_ms;
+  std::optional<double> inter_token_mean_ms;
+  Latencies inter_token_ms;
+};
+
+struct ServerTrial {
+  // Requests a second.
+  double rate = 0;
+  // Those that were served; a trial ends once it has failed.
+  int64_t requests = 0;
+  std::optional<double> p99_ms;
+  bool passed = false;
+};
+
+struct Serving {
+  // These three are the best trial's.
+  std::optional<double> rate;
+  std::optional<double> mean_batch;
+  std::optional<double> busy_share;
+  std::vector<ServerTrial> trials;
+};
+
+struct Scoring {
+  int64_t step = 0;
+  double seconds = 0;
+  double top1 = 0;
+};
+
+struct Learning {
+  // Of training alone.
+  std::optional<double> seconds_to_accuracy;
+  std::optional<double> scoring_seconds;
+  std::optional<int64_t> held_out;
+  std::vector<Scoring> scorings;
+};
+
 struct Cost {
   std::optional<double> per_hour;
   std::optional<std::string> basis;
@@ -244,12 +286,15 @@ struct Result {
   std::vector<std::string> reasons;
   std::vector<std::string> warnings;
   std::vector<std::string> notes;
+  // Those of the warnings that are about a device's health.
+  std::vector<std::string> health;
   Origin origin = Origin::kMeasured;
   // UTC, as ISO 8601.
   std::string started;
   // "case" in the file.
   Case settings;
   Requested requested;
+  std::optional<SuitePlace> suite;
   ModelFacts model;
 
   std::optional<int64_t> samples;
@@ -266,6 +311,9 @@ struct Result {
   std::optional<Profile> profile;
   Window window;
   Latencies latency_ms;
+  Generation generation;
+  Serving serving;
+  Learning learning;
   Accuracy accuracy;
   Memory memory;
   TimeShare time_share;

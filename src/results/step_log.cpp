@@ -39,6 +39,18 @@ void StepLog::add(const Step& step) {
 
 Latencies StepLog::latencies() const { return latencies_of(seconds_); }
 
+void record_steps(const StepLog& log, Result& result) {
+  const Step& total = log.total();
+  result.steps = log.steps();
+  result.window.steps = total.count;
+  result.latency_ms = log.latencies();
+  RankFacts& rank = result.ranks[0];
+  rank.steps = total.count;
+  rank.samples = total.samples;
+  rank.seconds = total.seconds;
+  rank.samples_per_second = total.seconds > 0 ? static_cast<double>(total.samples) / total.seconds : 0;
+}
+
 Latencies latencies_of(const Percentiles& percentiles) {
   return {percentiles.milliseconds_at(0.5), percentiles.milliseconds_at(0.9), percentiles.milliseconds_at(0.95),
           percentiles.milliseconds_at(0.99)};

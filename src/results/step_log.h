@@ -24,6 +24,9 @@ class StepLog {
   Percentiles seconds_;
 };
 
+// Makes them the result's window, and its first rank's.
+void record_steps(const StepLog& log, Result& result);
+
 Latencies latencies_of(const Percentiles& percentiles);
 
 }  // namespace gradmark

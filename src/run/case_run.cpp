@@ -39,7 +39,9 @@ CaseRun::CaseRun(Leader& leader, const PlannedCase& planned, std::function<void(
       planned_(&planned),
       on_progress_(std::move(on_progress)),
       result_(blank_result(planned)),
-      deadline_(now() + planned.settings.timeout.value_or(INFINITY)) {}
+      deadline_(now() + planned.settings.timeout.value_or(INFINITY)) {
+  result_.suite = planned.suite;
+}
 
 void CaseRun::start(std::vector<Placement> placements) {
   const Case& settings = planned_->settings;
@@ -65,6 +67,9 @@ void CaseRun::handle(int rank, const Json& message) {
                   message.at("rate").get<std::optional<double>>()});
   } else if (type == "settled") {
     adopt(message.at("result"));
+    if (planned_->settings.streams_steps) on_progress_({.settled = result_});
+  } else if (type == "step") {
+    on_progress_({.step = message.at("step").get<Step>()});
   } else if (type == "finished") {
     finished_[rank] = message.value("result", Json());
   } else if (type == "failed") {
@@ -128,6 +133,7 @@ std::string CaseRun::name(int rank) const {
 // Takes a worker's account of the case in place of ours, which has only what was planned.
 void CaseRun::adopt(Result account) {
   account.requested = result_.requested;
+  account.suite = result_.suite;
   account.started = result_.started;
   if (!leader_->launch().launcher.empty()) account.software["launcher"] = leader_->launch().launcher;
   result_ = std::move(account);

@@ -1,14 +1,37 @@
 #include "run/inputs.h"
 
+#include <fmt/format.h>
+
 #include <set>
-#include <tuple>
 
 #include "data/generate.h"
 #include "graph/weights.h"
 #include "machine/cpu.h"
-#include "models/catalog.h"
+#include "results/json.h"
+#include "run/model_of.h"
 
 namespace gradmark {
+namespace {
+
+void check_model(const Case& settings) {
+  const Model model = model_of(settings);
+  const Graph graph = model.build(size_for(model, settings));
+  if (settings.weights) load_weights(*settings.weights, graph);
+  if (const auto* file = graph.whole<op::OnnxFile>(); file != nullptr && !file->is_fp32 && settings.precision)
+    throw InputError(file->path + " is not all in fp32, and runs in the precision that it has", "drop --precision");
+}
+
+void check_writable(const std::string& file) {
+  std::error_code ignored;
+  try {
+    if (fs::is_directory(file, ignored)) throw Error(file + " is a folder");
+    AtomicFile(file).write("a test that there is room");
+  } catch (const Error& error) {
+    throw InputError(error.what(), "give --save a file in a folder that you can write to");
+  }
+}
+
+}  // namespace
 
 DataSet data_set_of(const Case& settings, const ProgressCallback& making_sample) {
   DataRequest request{settings.data, settings.split, settings.mode == Mode::kInfer, settings.label_offset};
@@ -19,16 +42,29 @@ DataSet data_set_of(const Case& settings, const ProgressCallback& making_sample)
   return open_data_set(request);
 }
 
+DataSet held_out_set_of(const Case& settings) {
+  const DataSet trained_on = data_set_of(settings, [](double) {});
+  DataSet held_out = data_set_of({.mode = Mode::kInfer, .data = settings.data, .label_offset = trained_on.label_offset},
+                                 [](double) {});
+  if (held_out.split == trained_on.split || !held_out.labelled) {
+    throw InputError(settings.data + " has no labelled images that are held out from training",
+                     "--until-accuracy needs a train split, and a validation or test split");
+  }
+  return held_out;
+}
+
 void check_inputs(const std::vector<PlannedCase>& cases, const ProgressCallback& making_sample) {
-  std::set<std::pair<std::string, std::optional<int>>> models;
-  std::set<std::string> data;
-  for (const auto& [settings, requested] : cases) {
-    if (settings.model && models.emplace(*settings.model, settings.image_size).second) {
-      const Model& model = find_model(*settings.model);
-      const Graph graph = model.build(1, settings.image_size.value_or(model.image_size));
-      if (settings.weights) load_weights(*settings.weights, graph);
-    }
-    if (settings.reads_data() && data.insert(settings.data).second) data_set_of(settings, making_sample);
+  std::set<std::string> seen;
+  const auto is_new = [&](const Json& key) { return seen.insert(to_text(key, -1)).second; };
+  for (const PlannedCase& planned : cases) {
+    const Case& c = planned.settings;
+    const bool is_file = c.engine == "onnxruntime" || c.shape || (c.model && lower_case(*c.model).ends_with(".onnx"));
+    if (c.model && is_new({"model", c.model, c.mode, c.image_size, c.sequence_length, c.prompt_tokens, c.new_tokens,
+                           c.classes, c.config, c.shape, c.weights, c.precision, is_file ? c.batch : std::nullopt}))
+      check_model(c);
+    if (c.reads_data() && is_new({"data", c.data, c.split})) data_set_of(c, making_sample);
+    if (c.until_accuracy && is_new({"held out", c.data, c.split})) held_out_set_of(c);
+    if (c.save && is_new({"save", *c.save})) check_writable(*c.save);
   }
 }
 

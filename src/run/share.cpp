@@ -32,7 +32,7 @@ class ShareRun {
   ShareRun(Leader& leader, size_t cases, const std::vector<Result>& baselines, SweepObserver& observer)
       : leader_(&leader), cases_(cases), baselines_(&baselines), observer_(&observer) {}
 
-  void run_round(const std::vector<Tenant>& tenants) {
+  void run_round(const std::vector<Tenant>& tenants, std::optional<double> together_seconds) {
     std::vector<Result> alone;
     std::vector<Tenant> able;
     for (const Tenant& tenant : tenants) {
@@ -43,6 +43,10 @@ class ShareRun {
       able.push_back(tenant);
       Case& settings = able.back().planned.settings;
       settings.phase = SharePhase::kTogether;
+      if (together_seconds) {
+        settings.steps = settings.epochs = std::nullopt;
+        settings.duration = together_seconds;
+      }
       // A slowdown means something only at the same batch.
       settings.batch = alone.back().settings.batch;
       settings.batch_rule = alone.back().settings.batch_rule;
@@ -83,12 +87,13 @@ class ShareRun {
 }  // namespace
 
 SweepOutcome run_share(Leader& leader, const std::vector<std::vector<PlannedCase>>& by_node, int repeats,
-                       const std::vector<Result>& baselines, SweepObserver& observer) {
+                       const std::vector<Result>& baselines, SweepObserver& observer,
+                       std::optional<double> together_seconds) {
   std::vector<Tenant> tenants = number_tenants(leader, by_node);
   ShareRun share(leader, (tenants.size() + 1) * repeats, baselines, observer);
   for (int repeat = 1; repeat <= repeats; ++repeat) {
     for (Tenant& tenant : tenants) tenant.planned.settings.repeat = repeat;
-    share.run_round(tenants);
+    share.run_round(tenants, together_seconds);
   }
   return std::move(share.outcome);
 }

@@ -16,6 +16,10 @@ struct Progress {
   std::optional<double> share;
   // Samples a second so far, on rank 0.
   std::optional<double> rate;
+  // With Case::streams_steps, one of these comes in place of the above: the case once all of it is decided, or a timed
+  // step of rank 0's.
+  std::optional<Result> settled;
+  std::optional<Step> step;
 };
 
 struct Supervised {

@@ -35,7 +35,7 @@ int SweepOutcome::exit_code() const {
   if (interrupt_signal() != 0) return 128 + interrupt_signal();
   const auto count = [&](Status status) { return std::ranges::count(results, status, &Result::status); };
   const auto fine = count(Status::kValid) + count(Status::kDoesNotFit) + count(Status::kUnsupported);
-  return count(Status::kValid) > 0 && fine == std::ssize(results) && !cut_short ? 0 : 1;
+  return count(Status::kValid) > 0 && fine == std::ssize(results) && !cut_short && !failed_a_check ? 0 : 1;
 }
 
 std::string outcome_text(const Result& result) {
@@ -43,21 +43,27 @@ std::string outcome_text(const Result& result) {
 }
 
 SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObserver& observer) {
-  int most_ranks = 1;
+  // Each entry of a suite is a sweep of its own.
+  const auto sweep_of = [](const PlannedCase& planned) { return planned.suite ? planned.suite->entry : 0; };
+  std::map<int, int> most_ranks;
   std::vector<PlannedCase> distinct;
   for (PlannedCase& planned : cases) {
     Case& settings = planned.settings;
     if (!settings.ranks) settings.ranks = default_ranks(leader, settings);
     settle_exchange(settings);
-    most_ranks = std::max(most_ranks, settings.ranks.value_or(1));
-    if (std::ranges::count(distinct, settings, &PlannedCase::settings) == 0) distinct.push_back(std::move(planned));
+    int& most = most_ranks[sweep_of(planned)];
+    most = std::max(most, settings.ranks.value_or(1));
+    const auto is_same = [&](const PlannedCase& other) {
+      return sweep_of(other) == sweep_of(planned) && other.settings == settings;
+    };
+    if (std::ranges::none_of(distinct, is_same)) distinct.push_back(std::move(planned));
   }
 
   SweepOutcome outcome;
   for (size_t i = 0; i < distinct.size() && !outcome.cut_short && interrupt_signal() == 0; ++i) {
     observer.on_start(distinct[i], i, distinct.size());
-    auto [results, ends_job] =
-        supervise(leader, distinct[i], most_ranks, [&](const Progress& now) { observer.on_progress(now); });
+    auto [results, ends_job] = supervise(leader, distinct[i], most_ranks[sweep_of(distinct[i])],
+                                         [&](const Progress& now) { observer.on_progress(now); });
     observer.on_result(results[0]);
     leader.say(fmt::format("case {} of {}: {}", i + 1, distinct.size(), outcome_text(results[0])));
     outcome.results.push_back(std::move(results[0]));

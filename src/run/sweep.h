@@ -22,6 +22,7 @@ struct SweepOutcome {
   std::vector<Result> results;
   // Why the cases after the last result did not run, if any did not.
   std::optional<std::string> cut_short;
+  bool failed_a_check = false;
 
   // 0 if a case is valid and none went wrong, 1 otherwise, or 128 + the signal that interrupted it.
   int exit_code() const;

@@ -28,10 +28,19 @@ int largest_fitting(const BatchLimits& limits, double free) {
 // An accelerator's batch would take minutes a step on a few cores, and be no faster for it.
 int suited_to_device(const BatchLimits& limits) {
   if (!limits.cpu_threads) return limits.usual;
-  return std::min(limits.usual, static_cast<int>(std::bit_ceil(std::max(16U, 4U * *limits.cpu_threads))));
+  const int64_t fours = std::bit_ceil(std::max(4U, static_cast<unsigned>(*limits.cpu_threads))) / 4;
+  return static_cast<int>(std::min<int64_t>(limits.usual, fours * limits.cpu_batch));
 }
 
 }  // namespace
+
+std::optional<int> batch_for_memory(const std::map<int, int>& batches, int64_t memory_bytes) {
+  const auto distance = [&](const auto& entry) {
+    return std::abs(static_cast<double>(memory_bytes) / 0x1p30 / entry.first - 1);
+  };
+  const auto nearest = std::ranges::min_element(batches, {}, distance);
+  return nearest != batches.end() && distance(*nearest) <= 0.1 ? std::optional(nearest->second) : std::nullopt;
+}
 
 int choose_batch(const Case& settings, const BatchLimits& limits) {
   // A tenant's batch was settled when it ran alone.
@@ -51,7 +60,7 @@ int choose_batch(const Case& settings, const BatchLimits& limits) {
       fmt::format("batch {} needs about {} of memory, and {} is free{}", batch, format_bytes(limits.needed(batch)),
                   format_bytes(free), settings.ranks > 1 ? " for each rank" : ""),
       fitting > 0 ? fmt::format("--batch {} would fit", fitting)
-                  : "no batch would fit; choose a smaller model or --image-size, or free some memory");
+                  : "no batch would fit; choose a smaller model or input, or free some memory");
 }
 
 }  // namespace gradmark

@@ -22,7 +22,9 @@ void take_cores(const DeviceSpec& spec, const Placement& placement, Result& resu
     result.warnings.push_back(std::move(*warning));
   }
   const Cores cores = allowed_cores();
-  if (placement.cores.count > 1) bind_to(share_of(cores, placement.cores.index, placement.cores.count));
+  // With more shares than cores, hwloc would put the first ranks on the same one.
+  const int shares = std::min(placement.cores.count, static_cast<int>(cores.size()));
+  if (shares > 1) bind_to(share_of(cores, placement.cores.index % shares, shares));
   result.machine.affinity = format_cores(allowed_cores());
 
   std::optional<double> quota = Cgroup().cpu_quota();
@@ -30,7 +32,13 @@ void take_cores(const DeviceSpec& spec, const Placement& placement, Result& resu
   // The same for every rank, even where the cores do not divide evenly: in lockstep the slowest sets the pace.
   const int usable = threads_for(cores.size() / placement.cores.count, quota);
   Case& settings = result.settings;
-  if (placement.host.count > std::ssize(cores) && placement.cores.count > std::ssize(cores)) {
+  const bool crowded = placement.host.count > std::ssize(cores) && placement.cores.count > std::ssize(cores);
+  if (settings.no_oversubscribe && (crowded || settings.threads > usable)) {
+    throw Unsupported(
+        crowded ? fmt::format("{} ranks need as many cores, and there are {}", placement.host.count, cores.size())
+                : fmt::format("{} threads need as many cores, and there are {}", settings.threads.value_or(0), usable));
+  }
+  if (crowded) {
     result.warnings.push_back(
         fmt::format("{} ranks share {}, so they slow each other down; use fewer --ranks for a fair figure",
                     placement.host.count, format_count(std::ssize(cores), "core")));

@@ -16,10 +16,11 @@ constexpr double kMostlyCached = 0.95;
 
 }  // namespace
 
-Feed::Feed(std::optional<DataSet> data, const PipelineOptions& options, const Placement& placement, Uplink& uplink,
-           Result& result)
+Feed::Feed(std::optional<DataSet> data, const PipelineOptions& options, const Graph& graph, const Placement& placement,
+           Uplink& uplink, Result& result)
     : data_(std::move(data)),
       options_(options),
+      graph_(&graph),
       first_on_host_(placement.host.index == 0),
       uplink_(&uplink),
       result_(&result) {
@@ -93,18 +94,25 @@ void Feed::time_stages(const DataSet& data) {
 
 Pipeline& Feed::pipeline(const DataSet& data) { return pipeline_ ? *pipeline_ : pipeline_.emplace(data, options_); }
 
-SyntheticBatch& Feed::synthetic() {
-  if (synthetic_) return *synthetic_;
-  const StreamOptions& stream = options_.stream;
-  return synthetic_.emplace(options_.batch, result_->settings.computes() ? options_.image_size : 0, stream.classes,
-                            Random{stream.seed, static_cast<uint64_t>(stream.rank)});
+Portion Feed::synthetic() {
+  if (graph_->nodes.empty()) return {.units = options_.batch};
+  if (!synthetic_)
+    synthetic_.emplace(*graph_, Random{options_.stream.seed, static_cast<uint64_t>(options_.stream.rank)});
+  return next_portion(*synthetic_);
 }
 
-const Batch& Feed::untimed_batch() { return starts_empty() ? synthetic().next() : *next(); }
+Portion Feed::untimed() {
+  std::optional<Portion> portion = starts_empty() ? std::nullopt : next();
+  return portion ? std::move(*portion) : synthetic();
+}
 
-const Batch& Feed::padding() { return synthetic().as_padding(); }
+Portion Feed::padding() { return {synthetic().inputs, 0}; }
 
-const Batch* Feed::next() { return data_ ? pipeline(*data_).next() : &synthetic().next(); }
+std::optional<Portion> Feed::next() {
+  if (!data_) return synthetic();
+  const Batch* batch = pipeline(*data_).next();
+  return batch != nullptr ? std::optional(portion_of(*batch)) : std::nullopt;
+}
 
 void Feed::prepare_window() {
   if (!data_ || !cold()) return;

@@ -5,6 +5,7 @@
 #include "data/pipeline.h"
 #include "machine/mounts.h"
 #include "results/result.h"
+#include "worker/portion.h"
 #include "worker/uplink.h"
 
 namespace gradmark {
@@ -13,21 +14,21 @@ namespace gradmark {
 class Feed {
  public:
   // Preloads the data for a warm run. Throws InvalidRun if a cold one cannot be had. It writes to `result` from now on.
-  Feed(std::optional<DataSet> data, const PipelineOptions& options, const Placement& placement, Uplink& uplink,
-       Result& result);
+  Feed(std::optional<DataSet> data, const PipelineOptions& options, const Graph& graph, const Placement& placement,
+       Uplink& uplink, Result& result);
 
   // A cold run and a run by epochs warm up on synthetic data, and start the clock with empty buffers.
   bool starts_empty() const { return data_ && (cold() || options_.stream.epochs); }
   bool has_labels() const { return data_ && data_->labelled; }
 
-  const Batch& untimed_batch();
+  Portion untimed();
   // The last step before the clock starts, in which a cold run evicts its files.
   void prepare_window();
   void open_window();
-  // Null when the epochs are over.
-  const Batch* next();
+  // Nothing when the epochs are over.
+  std::optional<Portion> next();
   // For a rank whose data has ended before the others'. None of it counts.
-  const Batch& padding();
+  Portion padding();
   void close_window(double seconds);
   // After this only padding() gives batches.
   void stop();
@@ -38,15 +39,17 @@ class Feed {
   void preload_if_it_fits(const DataSet& data);
   void time_stages(const DataSet& data);
   Pipeline& pipeline(const DataSet& data);
-  SyntheticBatch& synthetic();
+  Portion synthetic();
 
   std::optional<DataSet> data_;
   PipelineOptions options_;
+  // Empty if the case computes nothing.
+  const Graph* graph_;
   bool first_on_host_;
   Uplink* uplink_;
   Result* result_;
   std::optional<Mount> mount_;
-  std::optional<SyntheticBatch> synthetic_;
+  std::optional<SyntheticInputs> synthetic_;
   std::optional<Pipeline> pipeline_;
 
   // As they stood when the window opened.

@@ -36,7 +36,7 @@ Json test_one(const std::string& name, const EngineSettings& settings) {
 
 Json describe_worker() {
   std::map<std::string, std::string> software = gpu_libraries();
-  for (const char* name : {"torch", "tuned"}) software.merge(engine_named(name).libraries());
+  for (const char* name : {"torch", "tuned", "onnxruntime"}) software.merge(engine_named(name).libraries());
   Json description{{"software", software},
                    {"instruction_set", engine_named("tuned").instruction_set()},
                    {"cuda", built_with_cuda()},

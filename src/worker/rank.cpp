@@ -8,12 +8,13 @@
 #include "cluster/transports/transports.h"
 #include "engines/arithmetic.h"
 #include "engines/gpu.h"
+#include "graph/safetensors.h"
 #include "machine/memory.h"
 #include "results/json.h"
 #include "worker/link_probe.h"
 #include "worker/roofline.h"
+#include "worker/server.h"
 #include "worker/step_loop.h"
-#include "worker/step_runner.h"
 
 namespace gradmark {
 namespace {
@@ -56,21 +57,34 @@ double fingerprint(const Graph& graph, Workload& workload) {
   return projection / std::sqrt(squares);
 }
 
+Weights starting_weights(const Graph& graph, Result& result) {
+  if (!result.settings.weights) return random_weights(result.settings.seed);
+  std::vector<std::string> fresh;
+  Weights weights = load_weights(*result.settings.weights, graph, &fresh);
+  if (!fresh.empty())
+    result.notes.push_back(fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
+  return weights;
+}
+
 // What needs the model after the window. It takes further steps, so all ranks must come here alike.
 void examine_workload(const Settled& settled, Workload& workload, Feed& feed, MeteredCollectives* peers, Uplink& uplink,
                       Result& result) {
-  if (result.on_gpu()) result.memory.device_peak_bytes = peak_gpu_memory();
+  if (const auto& file = result.settings.save; file && result.ranks[0].rank == 0 && result.reasons.empty()) {
+    uplink.progress("saving the weights");
+    save_safetensors(*file, settled.graph.parameters, weights_of(workload, settled.graph));
+  }
   if (result.on_gpu() && result.settings.engine == "tuned" && !workload.is_captured()) {
     result.notes.emplace_back("the step is not captured in a CUDA graph, because its ranks exchange gradients");
   }
   if (result.settings.profile) {
     uplink.progress("profiling");
-    result.profile = profile_step(settled, workload, inputs_of(feed.padding()));
+    result.profile = profile_step(settled, workload, feed.padding().inputs);
+    if (settled.graph.new_tokens > 0) result.notes.emplace_back("the profile is of the prompt's pass");
   }
   if (peers == nullptr) return;
   if (workload.depth() > 1) {
     peers->keep_host_in_step();
-    workload.step(inputs_of(feed.padding()));
+    workload.step(feed.padding().inputs);
   }
   result.ranks[0].weights_fingerprint = fingerprint(settled.graph, workload);
 }
@@ -89,7 +103,7 @@ void examine_device(const Settled& settled, Uplink& uplink, Result& result) {
   }
   // Ranks that share cores must measure them at the same time.
   uplink.gather();
-  result.peak = find_peak(settled, result.settings);
+  if (result.model.flops_per_sample) result.peak = find_peak(settled, result.settings);
 }
 
 }  // namespace
@@ -102,24 +116,32 @@ void run_rank(const Assignment& assignment, Uplink& uplink, Result& result) {
   if (placement.rank == 0) uplink.send({{"type", "settled"}, {"result", result}});
 
   std::optional<Feed> feed;
-  if (settings.mode != Mode::kProbe) feed.emplace(std::move(settled.data), settled.pipeline, placement, uplink, result);
+  if (settings.mode != Mode::kProbe)
+    feed.emplace(std::move(settled.data), settled.pipeline, settled.graph, placement, uplink, result);
   std::unique_ptr<MeteredCollectives> peers =
       connect_ranks(settings, placement, settled.engine_settings.device, uplink);
+  const bool serves = settings.scenario == Scenario::kServer;
   std::unique_ptr<Workload> workload;
-  if (settled.engine != nullptr) {
-    uplink.progress("loading the model");
+  std::unique_ptr<AccuracyGoal> goal;
+  if (settled.engine != nullptr) uplink.progress("loading the model");
+  if (settled.engine != nullptr && !serves) {
     settled.engine_settings.peers = peers.get();
-    const Weights weights =
-        settings.weights ? load_weights(*settings.weights, settled.graph) : random_weights(settings.seed);
-    workload = settled.engine->load(settled.graph, settled.engine_settings, weights);
+    workload = settled.engine->load(settled.graph, settled.engine_settings, starting_weights(settled.graph, result));
+    if (settings.until_accuracy) goal = std::make_unique<AccuracyGoal>(settled, *workload, uplink, result);
   }
 
   result.ranks = {
       {.rank = placement.rank, .host = result.machine.host, .device = settled.device.name, .gpu = settled.device.gpu}};
-  if (feed) run_steps({*feed, workload.get(), peers.get(), uplink, placement}, result);
+  if (serves) {
+    run_server(settled, starting_weights(settled.graph, result), uplink, result);
+  } else if (feed) {
+    run_steps({*feed, workload.get(), peers.get(), uplink, placement, goal.get()}, result);
+  }
   result.ranks[0].peak_bytes = result.memory.peak_bytes = peak_resident_memory();
-  if (feed && workload) {
-    examine_workload(settled, *workload, *feed, peers.get(), uplink, result);
+  // ONNX Runtime takes its memory past LibTorch.
+  if (feed && result.on_gpu() && settings.engine != "onnxruntime") result.memory.device_peak_bytes = peak_gpu_memory();
+  if (feed && settled.engine != nullptr) {
+    if (workload) examine_workload(settled, *workload, *feed, peers.get(), uplink, result);
     workload.reset();
     if (peers) measure_link(*peers, uplink, result);
     examine_device(settled, uplink, result);

@@ -30,7 +30,7 @@ LayerTime describe_span(const Settled& settled, const Span& span) {
     layer.name = layer.kind = span.phase == Phase::kUpdate ? "optimizer" : "all-reduce";
     // An update reads the gradients, and reads and writes the weights and their state.
     const int passes = span.phase == Phase::kUpdate ? 3 + 2 * settings.optimizer.slots() : 1;
-    layer.bytes = 4.0 * passes * static_cast<double>(parameter_count(graph));
+    layer.bytes = 4.0 * passes * static_cast<double>(trained_parameter_count(graph));
     return layer;
   }
   std::vector<std::string> kinds;

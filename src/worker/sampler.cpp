@@ -148,8 +148,8 @@ void Sampler::report(Result& result) const {
   }
   // Tenants may share a GPU on purpose.
   const int own_processes = result.settings.phase == SharePhase::kTogether ? result.sharing.tenants.value_or(1) : 1;
-  std::ranges::move(health_warnings(*gpu_, health_before_, health_after_, own_processes),
-                    std::back_inserter(result.warnings));
+  result.health = health_warnings(*gpu_, health_before_, health_after_, own_processes);
+  std::ranges::copy(result.health, std::back_inserter(result.warnings));
 }
 
 }  // namespace gradmark

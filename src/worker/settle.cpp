@@ -4,74 +4,43 @@
 
 #include <algorithm>
 
-#include "engines/registry.h"
 #include "graph/counts.h"
-#include "models/catalog.h"
 #include "run/inputs.h"
+#include "run/model_of.h"
 #include "worker/settle_batch.h"
+#include "worker/settle_engine.h"
 
 namespace gradmark {
 namespace {
 
-constexpr int kBenchImageSize = 224;
+constexpr int kBenchBatch = 64;
 
-Optimizer settle_optimizer(Case& settings) {
-  Optimizer optimizer{.kind = settings.optimizer.value_or(OptimizerKind::kMomentum)};
-  optimizer.learning_rate = settings.learning_rate.value_or(optimizer.is_adaptive() ? 1e-4 : 0.01);
-  optimizer.weight_decay = settings.weight_decay.value_or(optimizer.weight_decay);
-  if (settings.mode == Mode::kTrain) {
-    settings.optimizer = optimizer.kind;
-    settings.learning_rate = optimizer.learning_rate;
-    settings.weight_decay = optimizer.weight_decay;
-  }
-  return optimizer;
+void settle_sizes(const ModelSize& size, Case& settings) {
+  if (size.image_size > 0) settings.image_size = size.image_size;
+  if (size.sequence_length > 0)
+    (size.new_tokens > 0 ? settings.prompt_tokens : settings.sequence_length) = size.sequence_length;
+  if (size.new_tokens > 0) settings.new_tokens = size.new_tokens;
 }
 
-// Takes the first engine and precision, in order of preference, that can run the graph.
-void settle_engine(const Graph& graph, bool on_gpu, Settled& settled, Result& result) {
-  Case& settings = result.settings;
-  std::vector<std::string> engines{settings.engine.value_or("auto")};
-  if (engines[0] == "auto")
-    engines = on_gpu ? std::vector<std::string>{"torch"} : std::vector<std::string>{"tuned", "torch"};
-  Precision precision = settings.precision.value_or(on_gpu ? Precision::kAmp : Precision::kFp32);
-  if (precision == Precision::kAmp)
-    precision = on_gpu && settled.engine_settings.capability < kAmpere ? Precision::kFp16 : Precision::kBf16;
-  settings.precision = settled.engine_settings.precision = precision;
-
-  std::optional<std::string> first_obstacle;
-  for (const std::string& name : engines) {
-    const Engine& engine = engine_named(name, settled.engine_settings.device);
-    if (auto obstacle = engine.obstacle(graph, settled.engine_settings)) {
-      if (!first_obstacle) first_obstacle = std::move(obstacle);
-      continue;
-    }
-    if (first_obstacle)
-      result.notes.push_back(fmt::format("the engine is {}: {}", name, split(*first_obstacle, ';')[0]));
-    settings.engine = name;
-    settled.engine = &engine;
-    result.machine.instruction_set = engine.instruction_set();
-    result.software.merge(engine.libraries());
-    if (settings.isa && !engine.instruction_set().starts_with(*settings.isa)) {
-      throw Unsupported(
-          fmt::format("--isa {} was asked for, and this CPU gives {}", *settings.isa, engine.instruction_set()),
-          "drop --isa");
-    }
-    return;
-  }
-  throw Unsupported(first_obstacle.value_or(""));
+void describe_model(const Graph& graph, const Model& model, Result& result) {
+  result.model = {.parameters = parameter_count(graph), .unit = model.unit};
+  if (graph.whole<op::OnnxFile>() == nullptr)
+    result.model.flops_per_sample = flop_count(graph, result.settings.mode) / graph.units;
+  if (result.settings.lora) result.model.trained_parameters = trained_parameter_count(graph);
 }
 
-void settle_input(const Placement& placement, int classes, Settled& settled, Result& result) {
+void settle_input(const Placement& placement, Settled& settled, Result& result) {
   Case& settings = result.settings;
   PipelineOptions& pipeline = settled.pipeline;
-  pipeline.image_size = settings.image_size.value_or(kBenchImageSize);
+  pipeline.image_size = settled.size.image_size;
+  pipeline.recipe = recipe_for(settled.model, settings);
   pipeline.stream = {.epochs = settings.epochs,
                      .shuffle = settings.mode != Mode::kInfer,
                      .seed = settings.seed,
                      .direct_io = settings.direct_io,
                      .keep_cold = settings.cache == Cache::kCold,
                      .skip_damaged = settings.skip_damaged,
-                     .classes = classes,
+                     .classes = settled.size.classes,
                      .rank = placement.rank,
                      .ranks = settings.ranks.value_or(1)};
   if (!settings.reads_data()) return;
@@ -124,7 +93,8 @@ Settled settle(const Placement& placement, Uplink& uplink, Result& result) {
   settled.engine_settings = {.mode = settings.mode,
                              .device = settled.device.for_engines,
                              .capability = gpu ? gpu->capability.value_or(0) : 0,
-                             .threads = settings.threads.value_or(1)};
+                             .threads = settings.threads.value_or(1),
+                             .seed = settings.seed + placement.rank};
   if (settings.uses_collectives()) {
     settings.collectives = settings.collectives.value_or(on_gpu ? Transport::kNccl : Transport::kGloo);
     if (settings.collectives == Transport::kNccl && gpu && gpu->is_mig_instance()) {
@@ -138,23 +108,24 @@ Settled settle(const Placement& placement, Uplink& uplink, Result& result) {
   }
   if (settings.mode == Mode::kProbe) return settled;
 
-  const Model* model = settings.model ? &find_model(*settings.model) : nullptr;
-  const int side = settings.image_size.value_or(model != nullptr ? model->image_size : kBenchImageSize);
-  settings.image_size = side;
-  if (model != nullptr) {
-    const Graph one = model->build(1, side);
-    result.model = {parameter_count(one), flop_count(one, settings.mode), model->unit};
-    if (settings.computes()) {
-      settled.engine_settings.optimizer = settle_optimizer(settings);
-      settle_engine(one, on_gpu, settled, result);
-    }
+  if (settings.scenario == Scenario::kServer && (settings.ranks > 1 || settings.tenant))
+    throw Unsupported("the server scenario is for one process on one device", "use one rank, or another --scenario");
+
+  // With no model, any label will do.
+  settled.model = settings.model ? model_of(settings) : Model{.usual_batch = kBenchBatch, .classes = 1 << 30};
+  settled.size = size_for(settled.model, settings);
+  settle_sizes(settled.size, settings);
+  if (settings.model) {
+    const Graph one = settled.graph_for(1);
+    describe_model(one, settled.model, result);
+    if (settings.computes()) settle_engine(one, settled, result);
   }
   check_ranks_agree(settings, on_gpu, uplink);
-  // With no model, any label will do.
-  settle_input(placement, model != nullptr ? model->classes : 1 << 30, settled, result);
-  settle_batch(model, placement, uplink, settled, result);
-  if (model != nullptr && settings.computes()) {
-    settled.graph = model->build(settled.pipeline.batch, side);
+  settle_input(placement, settled, result);
+  settle_batch(placement, uplink, settled, result);
+  if (settings.new_tokens) settings.concurrency = settings.batch;
+  if (settings.computes()) {
+    settled.graph = settled.graph_for(settled.pipeline.batch);
     if (settings.mode == Mode::kTrain) check_batch_norm(settled.graph);
   }
   return settled;

@@ -5,6 +5,7 @@
 
 #include "data/pipeline.h"
 #include "engines/engine.h"
+#include "models/model.h"
 #include "results/result.h"
 #include "worker/device.h"
 #include "worker/uplink.h"
@@ -17,9 +18,18 @@ struct Settled {
   // Null, with an empty graph, if the case computes nothing.
   const Engine* engine = nullptr;
   EngineSettings engine_settings;
+  // With no model, it has only the usual sizes.
+  Model model;
+  ModelSize size;
   Graph graph;
   std::optional<DataSet> data;
   PipelineOptions pipeline;
+
+  Graph graph_for(int batch) const {
+    ModelSize sized = size;
+    sized.batch = batch;
+    return model.build(sized);
+  }
 };
 
 // Decides what the case in `result` leaves open, the same on every rank, and writes it back there. It binds the process

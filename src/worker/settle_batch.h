@@ -5,8 +5,8 @@
 
 namespace gradmark {
 
-// Chooses the batch, the same on every rank, and estimates its memory. `model` is null for `data bench`.
+// Chooses the batch, the same on every rank, and estimates its memory.
 // Throws DoesNotFit.
-void settle_batch(const Model* model, const Placement& placement, Uplink& uplink, Settled& settled, Result& result);
+void settle_batch(const Placement& placement, Uplink& uplink, Settled& settled, Result& result);
 
 }  // namespace gradmark

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/stopping.h"
+#include "results/json.h"
 #include "worker/pacer.h"
 #include "worker/sampler.h"
 #include "worker/step_runner.h"
@@ -34,7 +35,8 @@ class StepLoop {
     pacer_.restart();
     sampler_.open_window();
     parts_.feed.open_window();
-    runner_.open_window(settings_.weights && parts_.workload != nullptr && parts_.feed.has_labels());
+    runner_.open_window(parts_.workload != nullptr &&
+                        (settings_.training_accuracy || (settings_.weights && parts_.feed.has_labels())));
     last_end_ = now();
     result_->window.warmup_seconds = last_end_ - sampler_.origin();
     measure();
@@ -42,6 +44,7 @@ class StepLoop {
     sampler_.close_window();
     parts_.feed.close_window(log_.total().seconds);
     record_totals();
+    if (parts_.goal != nullptr && result_->window.stopped_by != StopReason::kFault) parts_.goal->conclude(log_.total());
     keep_load_until_all_tenants("have finished");
     parts_.feed.stop();
   }
@@ -52,7 +55,7 @@ class StepLoop {
     int64_t steps = 0;
     for (; !is_over(steps); ++steps) {
       parts_.uplink.progress(phase);
-      runner_.start(parts_.feed.untimed_batch());
+      runner_.start(parts_.feed.untimed());
       if (runner_.is_full()) runner_.finish();
     }
     while (runner_.unfinished() > 0) runner_.finish();
@@ -86,18 +89,22 @@ class StepLoop {
       double input_wait = 0;
       const auto fetch = [&] {
         const double asked = now();
-        const Batch* batch = parts_.feed.next();
+        std::optional<Portion> batch = parts_.feed.next();
         if (settings_.reads_data()) input_wait = now() - asked;
         return batch;
       };
-      const Batch* batch = by_epochs ? fetch() : nullptr;
+      if (has_learned()) {
+        result_->window.stopped_by = StopReason::kAccuracy;
+        break;
+      }
+      std::optional<Portion> batch = by_epochs ? fetch() : std::nullopt;
       std::optional<StopReason> stop = rule.check(log_, runner_.unfinished());
-      if (by_epochs && batch == nullptr) stop = StopReason::kEpochs;
+      if (by_epochs && !batch) stop = StopReason::kEpochs;
       result_->window.stopped_by = pacer_.window_is_over(stop, has_fault());
       if (result_->window.stopped_by) break;
       if (!by_epochs) batch = fetch();
 
-      runner_.start(batch != nullptr ? *batch : parts_.feed.padding(), input_wait);
+      runner_.start(batch ? *batch : parts_.feed.padding(), input_wait);
       if (!runner_.is_full()) continue;
       log_step();
       parts_.uplink.progress("measuring", rule.progress(log_),
@@ -108,6 +115,16 @@ class StepLoop {
       // Only to share that step's waits.
       if (parts_.peers != nullptr) pacer_.window_is_over(std::nullopt, has_fault());
     }
+  }
+
+  // The clock stands still meanwhile.
+  bool has_learned() {
+    if (parts_.goal == nullptr || !parts_.goal->is_due(log_.total().count + runner_.unfinished())) return false;
+    while (runner_.unfinished() > 0) log_step();
+    const bool is_over = parts_.goal->evaluate(log_.total());
+    parts_.workload->start_clock();
+    last_end_ = now();
+    return is_over;
   }
 
   void log_step() {
@@ -129,6 +146,7 @@ class StepLoop {
     pacer_.end_step(exchange_wait);
     if (log_.total().count == 0) first_step_ = step;
     log_.add(step);
+    if (settings_.streams_steps && parts_.placement.rank == 0) parts_.uplink.send({{"type", "step"}, {"step", step}});
   }
 
   bool has_fault() const { return !result_->reasons.empty(); }
@@ -139,14 +157,8 @@ class StepLoop {
     if (!settings_.tenant && parts_.placement.host.count > result_->machine.cores)
       result_->telemetry.other_cpu_percent.reset();
     const Step& total = log_.total();
-    result_->steps = log_.steps();
-    result_->window.steps = total.count;
-    result_->latency_ms = log_.latencies();
+    record_steps(log_, *result_);
     RankFacts& rank = result_->ranks[0];
-    rank.steps = total.count;
-    rank.samples = total.samples;
-    rank.seconds = total.seconds;
-    rank.samples_per_second = total.seconds > 0 ? static_cast<double>(total.samples) / total.seconds : 0;
     rank.input_wait = total.input_wait;
     rank.communication_wait = pacer_.own_wait();
     if (parts_.peers != nullptr) result_->communication.exposed_seconds = pacer_.exposed_wait();
@@ -156,7 +168,8 @@ class StepLoop {
       const double seconds = total.seconds - (total.count > 1 ? first_step_.input_wait : 0);
       result_->emulation.accelerator_utilization = std::min(1.0, emulator->busy_seconds() / seconds);
     }
-    if (!result_->on_gpu()) return;
+    // Only steps that were queued have the device's own times.
+    if (device_busy_ == 0) return;
     result_->queue = {device_busy_ / total.seconds, device_starved_ / total.seconds, parts_.workload->is_captured()};
     if (result_->telemetry.gpu_percent) return;
     result_->telemetry.gpu_percent = 100 * device_busy_ / total.seconds;

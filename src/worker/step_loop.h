@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine.h"
+#include "worker/accuracy_goal.h"
 #include "worker/feed.h"
 #include "worker/metered_collectives.h"
 
@@ -14,6 +15,8 @@ struct StepParts {
   MeteredCollectives* peers;
   Uplink& uplink;
   const Placement& placement;
+  // Null without --until-accuracy.
+  AccuracyGoal* goal;
 };
 
 // The warm-up and the timed window. Fills in this rank's measurements; a step that shows a fault ends it with a reason.

@@ -6,15 +6,26 @@
 #include <cmath>
 
 #include "machine/load.h"
+#include "results/step_log.h"
 
 namespace gradmark {
+namespace {
 
-Inputs inputs_of(const Batch& batch) {
-  return {std::as_bytes(std::span(batch.pixels)), std::as_bytes(std::span(batch.labels))};
+// A large output is sampled, or the host would hold a GPU back. What is not finite spreads through a network.
+bool looks_finite(std::span<const float> values) {
+  const size_t stride = (values.size() >> 16) | 1U;
+  for (size_t i = 0; i < values.size(); i += stride) {
+    if (!std::isfinite(values[i])) return false;
+  }
+  return true;
 }
+
+}  // namespace
 
 StepRunner::StepRunner(Workload* workload, Result& result) : workload_(workload), result_(&result) {
   if (result.settings.emulate) emulator_.emplace(*result.settings.emulate);
+  const bool one_at_a_time = result.settings.scenario == Scenario::kSingleStream || result.settings.training_accuracy;
+  if (workload != nullptr && !one_at_a_time) depth_ = workload->depth();
 }
 
 void StepRunner::open_window(bool scored) {
@@ -27,16 +38,22 @@ void StepRunner::open_window(bool scored) {
 }
 
 void StepRunner::close_window() {
-  result_->accuracy = score_.accuracy();
+  if (scored_ && !result_->settings.until_accuracy) result_->accuracy = score_.accuracy();
+  const auto mean_ms = [](const TokenTimes& times) {
+    const auto count = static_cast<double>(times.percentiles.count());
+    return count > 0 ? std::optional(1000 * times.seconds / count) : std::nullopt;
+  };
+  result_->generation = {mean_ms(first_tokens_), latencies_of(first_tokens_.percentiles), mean_ms(later_tokens_),
+                         latencies_of(later_tokens_.percentiles)};
   in_window_ = scored_ = false;
   kind_ = "untimed step";
 }
 
-void StepRunner::start(const Batch& batch, double input_wait) {
-  if (emulator_) emulator_->work(batch.count);
-  if (workload_ != nullptr) workload_->start_step(inputs_of(batch));
-  started_.push_back(
-      {{.input_wait = input_wait, .samples = batch.count}, scored_ ? batch.labels : std::vector<int64_t>()});
+void StepRunner::start(const Portion& portion, double input_wait) {
+  if (emulator_) emulator_->work(static_cast<int>(portion.units));
+  if (workload_ != nullptr) workload_->start_step(portion.inputs);
+  started_.push_back({{.input_wait = input_wait, .samples = portion.units}});
+  if (scored_) std::ranges::copy(labels_of(portion), std::back_inserter(started_.back().labels));
 }
 
 StepRunner::Finished StepRunner::finish() {
@@ -47,9 +64,27 @@ StepRunner::Finished StepRunner::finish() {
   const StepOutcome outcome = workload_->finish_step();
   if (!result_->window.first_step_seconds) result_->window.first_step_seconds = process_age();
   examine(outcome);
-  if (scored_) score_.add(workload_->output(), started.labels, static_cast<int>(started.step.samples));
+  if (in_window_) time_tokens(outcome.token_seconds);
+  if (scored_) {
+    Score score;
+    score.add(workload_->output(), started.labels, started.step.samples);
+    score_ += score;
+    if (result_->settings.training_accuracy) {
+      started.step.top1 = score.accuracy().top1;
+      started.step.top5 = score.accuracy().top5;
+    }
+  }
   if (outcome.loss && std::isfinite(*outcome.loss)) started.step.loss = outcome.loss;
   return {started.step, outcome.device};
+}
+
+// The requests of a step get each token together, so they count as one.
+void StepRunner::time_tokens(const std::vector<double>& seconds) {
+  for (size_t i = 0; i < seconds.size(); ++i) {
+    TokenTimes& times = i == 0 ? first_tokens_ : later_tokens_;
+    times.percentiles.add(seconds[i]);
+    times.seconds += seconds[i];
+  }
 }
 
 void StepRunner::examine(const StepOutcome& outcome) {
@@ -64,7 +99,7 @@ void StepRunner::examine(const StepOutcome& outcome) {
   }
   if (outcome.gradients_all_zero)
     fault("every gradient is zero", "nothing is being learned; check --weights and the labels");
-  if (!outcome.loss && !std::ranges::all_of(workload_->output(), [](float value) { return std::isfinite(value); })) {
+  if (!outcome.loss && !looks_finite(workload_->output())) {
     fault("the output is not finite", "check --weights, or use --precision fp32");
   }
   if (!outcome.loss_scale) return;

@@ -2,15 +2,13 @@
 
 #include <deque>
 
-#include "data/batch.h"
-#include "engines/engine.h"
+#include "base/percentiles.h"
 #include "results/result.h"
 #include "worker/emulator.h"
+#include "worker/portion.h"
 #include "worker/scoring.h"
 
 namespace gradmark {
-
-Inputs inputs_of(const Batch& batch);
 
 // Keeps a workload's queue of steps, and looks at each as it finishes. A fault becomes a reason in the result.
 class StepRunner {
@@ -28,10 +26,10 @@ class StepRunner {
   void open_window(bool scored);
   void close_window();
 
-  void start(const Batch& batch, double input_wait = 0);
+  void start(const Portion& portion, double input_wait = 0);
   Finished finish();
   int unfinished() const { return static_cast<int>(started_.size()); }
-  bool is_full() const { return unfinished() >= (workload_ != nullptr ? workload_->depth() : 1); }
+  bool is_full() const { return unfinished() >= depth_; }
 
   const std::optional<Emulator>& emulator() const { return emulator_; }
 
@@ -42,10 +40,17 @@ class StepRunner {
     std::vector<int64_t> labels;
   };
 
+  struct TokenTimes {
+    Percentiles percentiles;
+    double seconds = 0;
+  };
+
   void examine(const StepOutcome& outcome);
+  void time_tokens(const std::vector<double>& seconds);
 
   Workload* workload_;
   Result* result_;
+  int depth_ = 1;
   std::optional<Emulator> emulator_;
   std::deque<Started> started_;
   bool in_window_ = false;
@@ -53,6 +58,7 @@ class StepRunner {
   const char* kind_ = "warm-up step";
   int64_t finished_ = 0;
   Score score_;
+  TokenTimes first_tokens_, later_tokens_;
 };
 
 }  // namespace gradmark

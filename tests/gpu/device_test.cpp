@@ -55,14 +55,14 @@ TEST(Device, ComputesAsTheCpuDoesOnBothEnginesAndInEveryPrecision) {
 
 TEST(Device, IsNeverWaitedForBetweenSteps) {
   const Graph graph = find_model("resnet18").build(2, 32);
-  SyntheticBatch batch(2, 32, 1000, Random{0});
+  SyntheticInputs batch(graph, Random{0});
   for (const char* name : {"torch", "tuned"}) {
     for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
       const auto workload =
           engine_named(name, stand_in::kDevice).load(graph, on_device({.mode = mode}), random_weights(0));
-      workload->step(inputs_of(batch.next()));
+      workload->step(batch.next());
       const stand_in::Counts before = stand_in::counts();
-      for (int step = 0; step < workload->depth(); ++step) workload->start_step(inputs_of(batch.next()));
+      for (int step = 0; step < workload->depth(); ++step) workload->start_step(batch.next());
       for (int step = 0; step < workload->depth(); ++step) EXPECT_TRUE(workload->finish_step().device);
       const bool tuned = name == std::string("tuned");
       EXPECT_EQ(stand_in::counts().synchronizations, before.synchronizations);

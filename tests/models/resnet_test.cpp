@@ -1,4 +1,5 @@
 #include "graph/counts.h"
+#include "graph/memory.h"
 #include "models/catalog.h"
 #include "support/scratch.h"
 

@@ -10,6 +10,20 @@
 #include <array>
 
 namespace gradmark::aten {
+namespace {
+
+// There is no fused Adadelta. `live` is 0 in a step that is skipped, and 1 otherwise.
+void adadelta_unless_skipped(const Optimizer& o, const at::Tensor& live, const at::Tensor& weight,
+                             const at::Tensor& gradient, const at::Tensor& square, const at::Tensor& moved) {
+  const at::Tensor g = gradient.add(weight, o.weight_decay).masked_fill_(live.eq(0), 0);
+  const at::Tensor share = live.mul(1 - o.rms_decay);
+  square.lerp_(g.square(), share);
+  const at::Tensor step = moved.add(kAdadeltaEpsilon).div_(square.add(kAdadeltaEpsilon)).sqrt_().mul_(g);
+  moved.lerp_(step.square(), share);
+  weight.sub_(step, o.learning_rate);
+}
+
+}  // namespace
 
 FusedUpdater::FusedUpdater(const Optimizer& optimizer, std::vector<at::Tensor> parameters)
     : optimizer_(optimizer),
@@ -39,6 +53,12 @@ void FusedUpdater::update(const at::Tensor& skip) {
   }
   const Optimizer& o = optimizer_;
   const std::optional<at::Tensor> found_inf = skip.defined() ? std::optional(skip) : std::nullopt;
+  if (o.kind == OptimizerKind::kAdadelta) {
+    const at::Tensor live = found_inf ? skip.eq(0).to(at::kFloat) : at::full({}, 1, steps_.options());
+    for (size_t i = 0; i < weights.size(); ++i)
+      adadelta_unless_skipped(o, live, weights[i], gradients[i], state[0][i], state[1][i]);
+    return;
+  }
   if (!o.is_adaptive()) {
     // A velocity that starts at zero needs no special first step.
     return at::_fused_sgd_(weights, gradients, state[0], o.weight_decay, o.kind == OptimizerKind::kSgd ? 0 : o.momentum,

@@ -59,6 +59,7 @@ std::vector<at::Tensor> GraphStep::wrap(const Inputs& inputs) const {
 }
 
 at::Tensor GraphStep::run(const std::vector<at::Tensor>& inputs, const Mark& on_phase, const Mark& on_layer) {
+  output_.reset();
   if (!trains()) {
     const c10::InferenceMode no_autograd;
     return output_ = network_.forward(inputs, on_layer).output.to(at::kFloat).contiguous();

@@ -27,6 +27,7 @@ class GraphStep {
 
   bool trains() const { return !trainable_.empty(); }
   const Graph& graph() const { return graph_; }
+  Network& network() { return network_; }
   // Everything that a step changes.
   std::vector<at::Tensor> state() const;
 

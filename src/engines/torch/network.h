@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "engines/engine.h"
+#include "engines/torch/handwritten.h"
+#include "engines/torch/sequences.h"
 #include "graph/fusion.h"
 
 namespace gradmark::aten {
@@ -16,18 +18,13 @@ using Mark = std::function<void(Phase phase, const std::vector<int>& nodes)>;
 // A graph's parameters on a device, and its forward pass. It casts where torch.autocast would.
 class Network {
  public:
-  struct Outputs {
-    at::Tensor output;
-    // Training only.
-    at::Tensor loss;
-  };
-
   // The graph must outlive it. `fuses` is for inference with cuDNN: a convolution then does its batch norm, add and
   // ReLU.
   Network(const Graph& graph, const EngineSettings& settings, const Weights& weights, bool fuses);
 
-  // `on_layer` may be empty. It is also called during the backward pass.
-  Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer);
+  // `on_layer` may be empty. It is also called during the backward pass. In generation, `position` is that of the first
+  // token given.
+  Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position = 0);
 
   const std::vector<at::Tensor>& parameters() const { return parameters_; }
 
@@ -39,8 +36,9 @@ class Network {
     at::Tensor bias;
   };
 
+  void upload_parameters(const Weights& weights, at::Device device);
   void plan_layers(const Weights& weights, at::Device device, bool fuses);
-  at::Tensor evaluate(int id, const std::vector<at::Tensor>& values);
+  at::Tensor evaluate(int id, const std::vector<at::Tensor>& values, int64_t position);
   at::Tensor convolve(const Layer& layer, const std::vector<at::Tensor>& values) const;
   bool may_overwrite_input(int id) const;
 
@@ -53,6 +51,8 @@ class Network {
   // For each op::Normalize node, its scale and shift on the device, repeated along a row of pixels: broadcasting over
   // just three channels would keep ATen from vectorising.
   std::map<int, std::pair<at::Tensor, at::Tensor>> statistics_;
+  std::map<int, AttentionLayer> attention_;
+  std::optional<Layers> handwritten_;
 };
 
 }  // namespace gradmark::aten

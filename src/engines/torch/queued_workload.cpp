@@ -43,6 +43,8 @@ class QueuedWorkload final : public Workload {
   }
 
   void start_step(const Inputs& inputs) override {
+    // Another workload may have been loaded since.
+    const c10::StreamGuard on_own_stream(compute_);
     Slot& slot = slots_.at(started_++ % kQueuedSteps);
     upload(inputs, slot);
     if (captures_ && !replay_) capture(slot.inputs);
@@ -57,7 +59,7 @@ class QueuedWorkload final : public Workload {
         slot.exchanges = slot.exchanges || phase == Phase::kExchange;
       });
     }
-    if (!slot.answer.defined()) slot.answer = pinned_like(answer_);
+    if (!slot.answer.defined() || slot.answer.sizes() != answer_.sizes()) slot.answer = pinned_like(answer_);
     slot.answer.copy_(answer_, /*non_blocking=*/true);
     slot.end = Instant(compute_);
     slot.queued = Instant(idle_);

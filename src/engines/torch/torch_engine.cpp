@@ -8,7 +8,8 @@
 #include <torch/version.h>
 
 #include "engines/torch/workloads.h"
-#include "graph/counts.h"
+#include "graph/memory.h"
+#include "graph/support.h"
 #include "machine/cpu.h"
 
 namespace gradmark {
@@ -33,15 +34,17 @@ class TorchEngine final : public Engine {
  public:
   explicit TorchEngine(bool tuned) : tuned_(tuned) {}
 
-  std::optional<std::string> obstacle(const Graph& /*graph*/, const EngineSettings& settings) const override {
+  std::optional<std::string> obstacle(const Graph& graph, const EngineSettings& settings) const override {
+    if (auto reason = tuned_ ? beyond_tuned_on_gpu(graph) : beyond_torch(graph)) return reason;
     return settings.on_cpu() ? cpu_obstacle(settings.precision) : gpu_obstacle(settings.precision, settings.capability);
   }
 
   double host_bytes(const Graph& graph, const EngineSettings& settings) const override {
     const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
-    if (!settings.on_cpu()) return (1 + aten::kQueuedSteps) * count.inputs;
+    if (!settings.on_cpu()) return (1 + aten::kQueuedSteps) * count.inputs + count.largest_parameter;
     // Operations make temporaries, and the allocator keeps holes between the tensors that stay.
-    return 1.1 * count.state + count.inputs + (settings.mode == Mode::kTrain ? 1.05 : 1.6) * count.activations;
+    const double working = (settings.mode == Mode::kTrain ? 1.05 : 1.6) * count.activations + count.attention_weights;
+    return 1.1 * count.state + count.inputs + std::max(working, count.largest_parameter);
   }
 
   std::unique_ptr<Workload> load(const Graph& graph, const EngineSettings& settings,
@@ -49,6 +52,8 @@ class TorchEngine final : public Engine {
     at::set_num_threads(settings.threads);
     at::globalContext().setBenchmarkCuDNN(true);
     allow_tf32(settings.precision == Precision::kTf32);
+    at::manual_seed(settings.seed);
+    if (graph.new_tokens > 0) return aten::generating_workload(graph, settings, weights);
     return settings.on_cpu() ? aten::direct_workload(graph, settings, weights)
                              : aten::queued_workload(graph, settings, weights, tuned_);
   }

@@ -48,6 +48,8 @@ void Updater::update() {
       adam(weights, gradients, state[0], state[1]);
     } else if (optimizer_.kind == OptimizerKind::kRmsProp) {
       rmsprop(weights, gradients, state[0]);
+    } else if (optimizer_.kind == OptimizerKind::kAdadelta) {
+      adadelta(weights, gradients, state[0], state[1]);
     } else {
       descend(weights, std::move(gradients), state[0]);
     }
@@ -72,6 +74,19 @@ void Updater::adam(const Tensors& weights, const Tensors& gradients, const Tenso
   at::_foreach_div_(spread, std::sqrt(1 - std::pow(optimizer_.beta2, steps_)));
   at::_foreach_add_(spread, optimizer_.epsilon);
   at::_foreach_addcdiv_(weights, mean, spread, -optimizer_.learning_rate / (1 - std::pow(optimizer_.beta1, steps_)));
+}
+
+void Updater::adadelta(const Tensors& weights, const Tensors& gradients, const Tensors& square,
+                       const Tensors& moved) const {
+  at::_foreach_mul_(square, optimizer_.rms_decay);
+  at::_foreach_addcmul_(square, gradients, gradients, 1 - optimizer_.rms_decay);
+  const Tensors steps = at::_foreach_add(moved, kAdadeltaEpsilon);
+  at::_foreach_div_(steps, at::_foreach_add(square, kAdadeltaEpsilon));
+  at::_foreach_sqrt_(steps);
+  at::_foreach_mul_(steps, gradients);
+  at::_foreach_mul_(moved, optimizer_.rms_decay);
+  at::_foreach_addcmul_(moved, steps, steps, 1 - optimizer_.rms_decay);
+  at::_foreach_add_(weights, steps, -optimizer_.learning_rate);
 }
 
 void Updater::rmsprop(const Tensors& weights, const Tensors& gradients, const Tensors& square) const {

@@ -23,6 +23,8 @@ class Updater {
   void adam(const Tensors& weights, const Tensors& gradients, const Tensors& mean, const Tensors& square) const;
   void rmsprop(const Tensors& weights, const Tensors& gradients, const Tensors& square) const;
 
+  void adadelta(const Tensors& weights, const Tensors& gradients, const Tensors& square, const Tensors& moved) const;
+
   Optimizer optimizer_;
   Tensors parameters_;
   std::vector<Tensors> slots_;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "engines/tuned/kernels/target.h"
 
 namespace gradmark::tuned {
 namespace {
@@ -15,7 +16,9 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+size_t aligned(size_t value, size_t unit) {
+  return kernels::round_up(static_cast<int64_t>(value), static_cast<int64_t>(unit));
+}
 
 }  // namespace
 
@@ -50,7 +53,7 @@ size_t Arena::place() {
     for (const Block* other : by_address) {
       if (other->last < block->first || block->last < other->first) continue;
       if (block->address + block->bytes <= other->address) break;
-      block->address = std::max(block->address, round_up(other->address + other->bytes, kCacheLine));
+      block->address = std::max(block->address, aligned(other->address + other->bytes, kCacheLine));
     }
     by_address.insert(std::ranges::upper_bound(by_address, block->address, {}, &Block::address), block);
     total = std::max(total, block->address + block->bytes);
@@ -59,7 +62,7 @@ size_t Arena::place() {
 }
 
 void Arena::allocate() {
-  const size_t size = round_up(place(), kHugePage) + 2 * kHugePage;
+  const size_t size = aligned(place(), kHugePage) + 2 * kHugePage;
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
     throw DoesNotFit(fmt::format("the system refused {} of memory", format_bytes(static_cast<double>(size))),

@@ -31,6 +31,11 @@ void add_group(Compiler& c, const Group& group) {
   if (node.is<op::Normalize>()) return add_normalize(c, group.head);
   if (node.is<op::Learned>()) return add_learned(c, group.head);
   if (node.is<op::Linear>()) return add_linear(c, group.head);
+  if (node.is<op::Activation>()) return add_activation(c, group.head);
+  if (node.is<op::Dropout>()) return add_dropout(c, group.head);
+  if (node.is<op::Multiply>()) return add_excitation(c, group.head);
+  if (node.is<op::Concat>()) return add_concat(c, group.head);
+  if (node.is<op::Reshape>()) return add_reshape(c, group.head);
   if (node.is_loss()) return add_loss(c, group.head);
   add_pooling(c, group.head);
 }
@@ -79,8 +84,8 @@ std::vector<Tensor> Compiler::gradient_terms(int id, size_t most) {
 Tensor compile(Compiler& c) {
   const std::vector<Group> groups = fuse(c.graph, c.training ? c.graph.loss : c.graph.output);
   const auto count_reads = [&](const Group& group, int change) {
-    for (const int id : {group.input, group.residual}) {
-      if (id >= 0) c.readers_left[id] += change;
+    for (const int member : group.nodes) {
+      for (const int id : c.node(member).inputs) c.readers_left[id] += change;
     }
   };
   for (const Group& group : groups) count_reads(group, 1);

@@ -24,7 +24,7 @@ class Passes {
       weight_shape_.insert(weight_shape_.begin(), conv.groups);
     }
     strides_ = {conv.stride, conv.stride};
-    padding_ = {conv.padding, conv.padding};
+    padding_ = conv.paddings();
   }
 
   Forward forward(dnnl::prop_kind kind, const Layout& bias, const dnnl::post_ops& after = {}) const {

@@ -22,6 +22,12 @@ void add_fused_winograd(Compiler& c, const Group& group);
 void add_batch_norm(Compiler& c, const Group& group);
 void add_sum_and_relu(Compiler& c, const Group& group);
 
+void add_activation(Compiler& c, int id);
+void add_dropout(Compiler& c, int id);
+// op::Multiply, of a feature map by [N, C].
+void add_excitation(Compiler& c, int id);
+void add_concat(Compiler& c, int id);
+void add_reshape(Compiler& c, int id);
 void add_pooling(Compiler& c, int id);
 void add_linear(Compiler& c, int id);
 void add_loss(Compiler& c, int id);

@@ -18,8 +18,8 @@ Parameters::Parameters(Plan& plan, const Graph& graph, const Weights& weights)
       entries_(graph.parameters.size()) {}
 
 Parameters::Entry Parameters::declare(int index, const Layout& layout) {
-  constexpr size_t kUnit = kernels::kLargestBlock * sizeof(float);
-  const size_t size = (layout.get_size() + kUnit - 1) / kUnit * kUnit;
+  const size_t size =
+      kernels::round_up(static_cast<int64_t>(layout.get_size()), kernels::kLargestBlock * sizeof(float));
   Entry& entry = entries_[index];
   if (graph_->parameters[index].trainable) {
     entry = {{{values_.id, bytes_}, layout}, {{gradients_.id, bytes_}, layout}};

@@ -5,7 +5,8 @@
 
 #include "engines/tuned/compiler.h"
 #include "engines/tuned/isa.h"
-#include "graph/counts.h"
+#include "graph/memory.h"
+#include "graph/support.h"
 
 namespace gradmark {
 namespace {
@@ -44,12 +45,6 @@ class TunedWorkload final : public Workload {
   tuned::Tensor output_;
 };
 
-bool has_tied_weights(const Graph& graph) {
-  size_t uses = 0;
-  for (const Node& node : graph.nodes) uses += node.parameters.size();
-  return uses > graph.parameters.size();
-}
-
 class TunedEngine final : public Engine {
  public:
   std::optional<std::string> obstacle(const Graph& graph, const EngineSettings& settings) const override {
@@ -60,8 +55,7 @@ class TunedEngine final : public Engine {
     if (settings.precision != Precision::kFp32 && settings.precision != Precision::kBf16) {
       return fmt::format("the tuned engine has no {} on a CPU; use fp32 or bf16", settings.precision);
     }
-    if (has_tied_weights(graph)) return "the tuned engine cannot run tied weights; use --engine torch";
-    return std::nullopt;
+    return beyond_tuned_on_cpu(graph);
   }
 
   double host_bytes(const Graph& graph, const EngineSettings& settings) const override {

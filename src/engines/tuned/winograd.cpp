@@ -38,7 +38,7 @@ kernels::Interval share(int64_t count, int64_t index, int64_t shares) {
 
 bool suits_winograd(const Compiler& c, int id) {
   const auto& conv = std::get<op::Conv>(c.node(id).operation);
-  if (c.plan.type() != Type::f32 || conv.kernel != 3 || conv.stride != 1 || conv.groups != 1) return false;
+  if (c.plan.type() != Type::f32 || conv.window() != Shape{3, 3} || conv.stride != 1 || conv.groups != 1) return false;
   // With few channels the transforms cost more than is saved, and with few tiles so does reading 4 times the weights.
   const kernels::WinogradShape shape = shape_of(c, id);
   return std::min(shape.in_channels, shape.out_channels) >= 32 && shape.tiles() >= 16 &&

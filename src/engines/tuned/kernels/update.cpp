@@ -60,6 +60,14 @@ bool update(const Update& work, int64_t begin, int64_t end) {
         const Vector square = blend(first + i, o.rms_decay, 1 - o.rms_decay, hn::Mul(g, g));
         return hn::Div(g, hn::Add(hn::Sqrt(square), constant(o.epsilon)));
       });
+    case OptimizerKind::kAdadelta:
+      return descend(work, begin, end, o.learning_rate, [=](int64_t i, Vector g) HWY_ATTR {
+        const Vector epsilon = constant(kAdadeltaEpsilon);
+        const Vector square = blend(first + i, o.rms_decay, 1 - o.rms_decay, hn::Mul(g, g));
+        const Vector step = hn::Mul(g, hn::Sqrt(hn::Div(hn::Add(load(second + i), epsilon), hn::Add(square, epsilon))));
+        blend(second + i, o.rms_decay, 1 - o.rms_decay, hn::Mul(step, step));
+        return step;
+      });
     case OptimizerKind::kAdam:
     case OptimizerKind::kAdamW: break;
   }

@@ -1,0 +1,138 @@
+#include "analysis/acceptance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/units.h"
+
+namespace gradmark {
+namespace {
+
+using Runs = std::vector<const Result*>;
+
+// Over less, noise would pass for drift.
+constexpr double kLeastDriftSeconds = 60;
+
+std::string device_of(const Result& result) {
+  return fmt::format("{} on {} ({})", result.settings.device, result.machine.host,
+                     result.settings.phase.value_or(SharePhase::kAlone));
+}
+
+double throughput_of(const Result& result) { return result.throughput ? result.throughput->value : 0; }
+
+// It fails with its `faults`, and otherwise passes if there is something to say for it.
+Verdict verdict_on(std::string what, const std::vector<std::string>& faults, const std::optional<std::string>& good,
+                   std::string unknown) {
+  if (!faults.empty()) return {std::move(what), false, join(faults, ", ")};
+  return good ? Verdict{std::move(what), true, *good} : Verdict{std::move(what), std::nullopt, std::move(unknown)};
+}
+
+// Wrong arithmetic leaves a run with no figure.
+Verdict judge_runs(const Runs& runs) {
+  std::vector<std::string> faults;
+  double worst = 0;
+  for (const Result* run : runs) {
+    worst = std::max(worst, run->arithmetic_error.value_or(0));
+    if (!run->throughput)
+      faults.push_back(fmt::format("{}: {}", device_of(*run),
+                                   run->reasons.empty() ? name_of(run->status) : split(run->reasons[0], ';')[0]));
+  }
+  if (std::ranges::none_of(runs, [](const Result* run) { return run->settings.phase == SharePhase::kTogether; }))
+    faults.emplace_back("the devices never ran together");
+  return verdict_on("runs and arithmetic", faults, fmt::format("all ran, and are off by at most {:.0e}", worst), "");
+}
+
+Verdict judge_outliers(const Runs& runs, double limit) {
+  std::map<std::string, Runs> alike;
+  for (const Result* run : runs) {
+    const Gpu gpu = run->machine.gpu.value_or(Gpu());
+    if (run->throughput)
+      alike[fmt::format("{} {} {} {} {}", run->settings.phase.value_or(SharePhase::kAlone), run->settings.repeat,
+                        gpu.name, gpu.mig_profile.value_or(""), run->settings.model.value_or(""))]
+          .push_back(run);
+  }
+  std::vector<std::string> faults;
+  std::optional<double> worst;
+  for (auto& [kind, group] : alike) {
+    if (group.size() < 2) continue;
+    std::ranges::sort(group, {}, [](const Result* run) { return throughput_of(*run); });
+    // The upper one, so that of two devices the slower is held against the faster.
+    const double median = throughput_of(*group[group.size() / 2]);
+    for (const Result* run : group) {
+      const double shortfall = 1 - throughput_of(*run) / median;
+      worst = std::max(worst.value_or(0), shortfall);
+      if (shortfall > limit)
+        faults.push_back(fmt::format("{} is {} below the median", device_of(*run), format_percent(shortfall)));
+    }
+  }
+  return verdict_on("outliers", faults,
+                    worst ? std::optional(fmt::format("the slowest is {} below the median, and {} is allowed",
+                                                      format_percent(*worst), format_percent(limit)))
+                          : std::nullopt,
+                    "there are no two devices of one kind");
+}
+
+// The rate of the last sixth of the steps over that of the first, less 1.
+std::optional<double> drift_of(const Result& run) {
+  const size_t part = run.steps.size() / 6;
+  if (!run.throughput || part == 0 || run.seconds < kLeastDriftSeconds) return std::nullopt;
+  const auto rate_from = [&](size_t first) {
+    Step sum;
+    for (size_t i = first; i < first + part; ++i) {
+      sum.samples += run.steps[i].samples;
+      sum.seconds += run.steps[i].seconds;
+    }
+    return static_cast<double>(sum.samples) / sum.seconds;
+  };
+  return rate_from(run.steps.size() - part) / rate_from(0) - 1;
+}
+
+Verdict judge_drift(const Runs& runs, double limit) {
+  std::vector<std::string> faults;
+  std::optional<double> worst;
+  for (const Result* run : runs) {
+    const auto drift = run->settings.phase == SharePhase::kTogether ? drift_of(*run) : std::nullopt;
+    if (!drift) continue;
+    worst = std::max(worst.value_or(0), std::abs(*drift));
+    if (std::abs(*drift) > limit)
+      faults.push_back(fmt::format("{} ended {} {} than it began", device_of(*run), format_percent(std::abs(*drift)),
+                                   *drift < 0 ? "slower" : "faster"));
+  }
+  return verdict_on("drift", faults,
+                    worst ? std::optional(fmt::format("at most {} from the first sixth to the last, and {} is allowed",
+                                                      format_percent(*worst), format_percent(limit)))
+                          : std::nullopt,
+                    "it takes a minute and six steps together to tell");
+}
+
+Verdict judge_health(const Runs& runs) {
+  std::vector<std::string> faults;
+  for (const Result* run : runs) {
+    for (const std::string& warning : run->health)
+      faults.push_back(fmt::format("{}: {}", device_of(*run), split(warning, ';')[0]));
+  }
+  const bool watched = std::ranges::all_of(
+      runs, [](const Result* run) { return run->telemetry.gpu_celsius || run->telemetry.gpu_watts; });
+  return verdict_on("health", faults,
+                    watched ? std::optional<std::string>("no errors and no throttling") : std::nullopt,
+                    "it is known only for GPUs that NVML reports on");
+}
+
+}  // namespace
+
+std::vector<Verdict> judge_acceptance(const std::vector<Result>& results) {
+  Runs runs;
+  AcceptanceLimits limits;
+  for (const Result& result : results) {
+    if (!result.suite || !result.suite->limits) continue;
+    limits = *result.suite->limits;
+    runs.push_back(&result);
+  }
+  if (runs.empty()) return {};
+  return {judge_runs(runs), judge_outliers(runs, limits.outlier), judge_drift(runs, limits.drift), judge_health(runs)};
+}
+
+}  // namespace gradmark

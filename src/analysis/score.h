@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/result.h"
+
+namespace gradmark {
+
+// One system's score in a suite that has references.
+struct SuiteScore {
+  // "standard, version 1"
+  std::string suite;
+  std::string system;
+  // The geometric mean, over the suite's cases, of the throughput over the reference. Repeats count as their geometric
+  // mean. It is withheld unless every case has a figure.
+  std::optional<double> value;
+  int cases = 0;
+  int needed = 0;
+  // Indices of its results.
+  std::vector<size_t> members;
+};
+
+std::vector<SuiteScore> scores_of(const std::vector<Result>& results);
+
+// Sets each result's suite.score.
+void add_scores(std::vector<Result>& results);
+
+}  // namespace gradmark

@@ -1,0 +1,50 @@
+#include "cli/applicability.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "onnx/file.h"
+#include "run/model_of.h"
+
+namespace gradmark {
+namespace {
+
+bool is_among(const std::string& name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
+}  // namespace
+
+std::optional<std::string> why_not(const std::string& option, const Case& settings) {
+  const Model& model = model_like(settings);
+  const std::string name = settings.model.value_or("");
+  const bool trains = settings.mode == Mode::kTrain;
+  const bool generates = model.is_language_model && !trains;
+  const bool is_file = is_onnx_file(name);
+  if (is_among(option, {"lora", "until-accuracy", "save", "training-accuracy"}) && !trains) return "it is for training";
+  if (is_among(option, {"scenario", "latency-limit", "prompt-tokens", "new-tokens", "concurrency"}) && trains)
+    return "it is for inference";
+  if (is_among(option, {"lora", "prompt-tokens", "new-tokens", "concurrency"}) && !model.is_language_model)
+    return "it is for gpt2 and llama";
+  if (option == "sequence-length" && generates)
+    return name + " generates in inference, by --prompt-tokens and --new-tokens";
+  if (option == "sequence-length" && model.sequence_length == 0) return name + " takes no sequences";
+  if (option == "image-size" && model.image_size == 0)
+    return is_file ? "a file's sizes come from --shape" : name + " takes no images";
+  if (is_among(option, {"data", "classes", "until-accuracy", "training-accuracy", "emulate"}) && !model.recipe)
+    return name + " is no image classifier, and runs on synthetic input only";
+  if (is_among(option, {"preprocessing", "distortions"}) && (!model.recipe || model.recipe->channels != 3))
+    return name + " takes no colour images from a data set";
+  if (option == "config" && name != "llama") return "it shapes the model `llama`";
+  if (option == "shape" && !is_file) return "it is for ONNX files";
+  if (option == "weights" && is_file) return "an ONNX file has its own weights";
+  return std::nullopt;
+}
+
+bool needs_real_data(const std::string& option) {
+  return is_among(option, {"cache", "split", "label-offset", "read-threads", "decode-threads", "direct-io", "no-decode",
+                           "skip-damaged", "baseline-data", "emulate", "until-accuracy", "distortions"});
+}
+
+}  // namespace gradmark

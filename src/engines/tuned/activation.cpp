@@ -1,0 +1,51 @@
+#include "base/random.h"
+#include "engines/tuned/kernels/dropout.h"
+#include "engines/tuned/layers.h"
+#include "engines/tuned/parallel.h"
+
+namespace gradmark::tuned {
+
+// Both gradients follow from the output, so the input need not be kept.
+void add_activation(Compiler& c, int id) {
+  Plan& plan = c.plan;
+  const int input = c.node(id).inputs[0];
+  const bool clips = std::get<op::Activation>(c.node(id).operation) == op::Activation::kRelu6;
+  const auto algorithm =
+      clips ? dnnl::algorithm::eltwise_clip_v2_use_dst_for_bwd : dnnl::algorithm::eltwise_logistic_use_dst_for_bwd;
+  const float most = clips ? 6 : 0;
+  const Tensor x = plan.as_blocked(c.values[input]);
+  const Tensor y = c.values[id] = plan.temporary(x.layout);
+  const dnnl::eltwise_forward::primitive_desc forward(plan.engine(), dnnl::prop_kind::forward_training, algorithm,
+                                                      x.layout, y.layout, 0, most, Plan::attributes());
+  plan.add(forward, {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
+
+  c.on_backward(id, [=, &c, &plan] {
+    const Tensor dy = c.gradient(id);
+    const Tensor dx = plan.temporary(y.layout);
+    plan.add(dnnl::eltwise_backward::primitive_desc(plan.engine(), algorithm, dx.layout, dy.layout, y.layout, 0, most,
+                                                    forward, Plan::attributes()),
+             {{DNNL_ARG_DST, y}, {DNNL_ARG_DIFF_DST, dy}, {DNNL_ARG_DIFF_SRC, dx}});
+    c.contribute(input, dx);
+  });
+}
+
+// The mask follows from a key that changes with each step, so the backward pass makes it again.
+void add_dropout(Compiler& c, int id) {
+  Plan& plan = c.plan;
+  const int input = c.node(id).inputs[0];
+  const float rate = c.training ? std::get<op::Dropout>(c.node(id).operation).rate : 0;
+  const auto key = std::make_shared<uint64_t>(Random{c.settings.seed, static_cast<uint64_t>(id)}.next());
+  const auto mask = [&plan, key, rate](const Tensor& x) {
+    Tensor y = plan.temporary(x.layout);
+    plan.add({x, y}, [&plan, key, rate, x, y, count = element_count(x.layout.get_padded_dims())] {
+      const kernels::Dropout work{plan.element(), plan.data(x), plan.data(y), rate, static_cast<uint32_t>(*key)};
+      parallel_ranges(count, [&](int64_t begin, int64_t end) { kernels::dropout(work, begin, end); });
+    });
+    return y;
+  };
+  plan.add({}, [key] { *key = Random{*key}.next(); });
+  c.values[id] = mask(plan.as_blocked(c.values[input]));
+  c.on_backward(id, [=, &c] { c.contribute(input, mask(c.gradient(id))); });
+}
+
+}  // namespace gradmark::tuned

@@ -1,0 +1,61 @@
+#include <cstring>
+
+#include "engines/tuned/layers.h"
+#include "engines/tuned/parallel.h"
+
+// The nodes that only move values.
+namespace gradmark::tuned {
+namespace {
+
+// Between each image of a part and its place in the whole, which starts `offset` bytes into the whole's image.
+void copy_part(Plan& plan, const Tensor& part, const Tensor& whole, size_t offset, bool into_whole) {
+  const int64_t images = part.layout.get_dims()[0];
+  const size_t bytes = part.layout.get_size() / images;
+  const size_t stride = whole.layout.get_size() / images;
+  plan.add({part, whole}, [=, &plan] {
+    parallel_for(images, [&](int64_t image) {
+      std::byte* own = plan.data<std::byte>(part) + image * bytes;
+      std::byte* place = plan.data<std::byte>(whole) + image * stride + offset;
+      std::memcpy(into_whole ? place : own, into_whole ? own : place, bytes);
+    });
+  });
+}
+
+}  // namespace
+
+void add_concat(Compiler& c, int id) {
+  Plan& plan = c.plan;
+  const std::vector<int> inputs = c.node(id).inputs;
+  const bool whole_blocks =
+      std::ranges::all_of(inputs, [&](int input) { return c.node(input).shape[1] % plan.block() == 0; });
+  const auto layout_of = [&c, whole_blocks](int node) {
+    return whole_blocks ? c.plan.blocked_layout(c.node(node).shape) : plain_layout(c.node(node).shape, c.plan.type());
+  };
+  const auto bytes_of = [&c, layout_of](int node) { return layout_of(node).get_size() / c.node(node).shape[0]; };
+  c.values[id] = plan.temporary(layout_of(id));
+  for (size_t offset = 0; const int input : inputs) {
+    copy_part(plan, plan.as(c.values[input], layout_of(input)), c.values[id], offset, /*into_whole=*/true);
+    offset += bytes_of(input);
+  }
+  c.on_backward(id, [=, &c, &plan] {
+    const Tensor dy = plan.as(c.gradient(id), layout_of(id));
+    for (size_t offset = 0; const int input : inputs) {
+      const Tensor dx = plan.temporary(layout_of(input));
+      copy_part(plan, dx, dy, offset, /*into_whole=*/false);
+      c.contribute(input, dx);
+      offset += bytes_of(input);
+    }
+  });
+}
+
+void add_reshape(Compiler& c, int id) {
+  const int input = c.node(id).inputs[0];
+  const Layout before = plain_layout(c.node(input).shape, c.plan.type());
+  const Layout after = plain_layout(c.node(id).shape, c.plan.type());
+  // Always a copy: later layers may write over a value.
+  c.values[id] = c.plan.temporary(after);
+  c.plan.copy(c.values[input], {c.values[id].buffer, before});
+  c.on_backward(id, [=, &c] { c.contribute(input, {c.plan.as(c.gradient(id), after).buffer, before}); });
+}
+
+}  // namespace gradmark::tuned

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "graph/weights.h"
+
+namespace gradmark {
+
+// A graph's inference as the bytes of an ONNX file, with its weights inside. Its inputs are those of the graph that the
+// output needs, under the names below. Throws Unsupported.
+std::string export_onnx(const Graph& graph, const Weights& weights);
+
+inline std::string onnx_name(int node) { return "v" + std::to_string(node); }
+
+}  // namespace gradmark

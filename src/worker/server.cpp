@@ -1,0 +1,173 @@
+#include "worker/server.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "analysis/rate_search.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "results/step_log.h"
+#include "worker/sampler.h"
+#include "worker/step_runner.h"
+
+namespace gradmark {
+namespace {
+
+// The fewest that give a p99.
+constexpr double kLeastRequests = 300;
+constexpr double kMostRequests = 5e6;
+constexpr double kLeastTrialSeconds = 5;
+
+void wait_until(double time) {
+  // A sleep ends late, which would count as latency.
+  constexpr double kSpinSeconds = 1e-3;
+  std::this_thread::sleep_for(std::chrono::duration<double>(time - now() - kSpinSeconds));
+  while (now() < time) std::this_thread::yield();
+}
+
+// The model at one batch size.
+struct Lane {
+  Lane(int size, const Settled& settled, const Weights& weights, Result& result)
+      : batch(size),
+        graph(settled.graph_for(size)),
+        inputs(graph, Random{result.settings.seed}),
+        workload(settled.engine->load(graph, settled.engine_settings, weights)),
+        runner(workload.get(), result) {}
+
+  // Returns the units of a full batch.
+  int64_t serve() {
+    runner.start(next_portion(inputs));
+    return runner.finish().step.samples;
+  }
+
+  double median_seconds(int64_t warmup) {
+    for (int64_t i = 0; i < warmup; ++i) serve();
+    std::array<double, 5> seconds{};
+    for (double& one : seconds) {
+      const double start = now();
+      serve();
+      one = now() - start;
+    }
+    std::ranges::sort(seconds);
+    return seconds[2];
+  }
+
+  int batch;
+  Graph graph;
+  SyntheticInputs inputs;
+  std::unique_ptr<Workload> workload;
+  StepRunner runner;
+};
+
+class Server {
+ public:
+  Server(const Settled& settled, const Weights& weights, Uplink& uplink, Result& result)
+      : uplink_(&uplink), result_(&result), limit_(result.settings.latency_limit.value_or(0)) {
+    for (const int batch : server_batches(settled.model, settled.pipeline.batch))
+      lanes_.push_back(std::make_unique<Lane>(batch, settled, weights, result));
+  }
+
+  void run() {
+    double capacity = 0;
+    double quickest = INFINITY;
+    for (const auto& lane : lanes_) {
+      uplink_->progress(fmt::format("warming up batch {}", lane->batch));
+      const double seconds = lane->median_seconds(result_->settings.warmup.value_or(2));
+      quickest = std::min(quickest, seconds);
+      capacity = std::max(capacity, lane->batch / seconds);
+    }
+    if (quickest > limit_) return give_up(fmt::format("one request alone takes {}", format_seconds(quickest)));
+
+    std::optional<Result> best;
+    Serving serving;
+    for (RateSearch search(capacity); const auto rate = search.next();) {
+      Result window = *result_;
+      serving.trials.push_back(trial(*rate, serving.trials.size(), window));
+      if (!result_->reasons.empty()) return;
+      search.record(*rate, serving.trials.back().passed);
+      if (serving.trials.back().passed) best = std::move(window);
+    }
+    if (best) *result_ = std::move(*best);
+    result_->serving.trials = serving.trials;
+    if (!best)
+      return give_up(fmt::format("it is missed even at {} requests/s", format_figure(serving.trials.back().rate)));
+    if (!result_->latency_ms.p99) {
+      result_->warnings.emplace_back(
+          "the trials had too few requests to give a p99, so the rate is rough; raise --steps or --duration, or drop "
+          "them");
+    }
+  }
+
+ private:
+  void give_up(const std::string& cause) {
+    result_->reasons.push_back(
+        fmt::format("no rate keeps p99 under {}: {}; raise --latency-limit", format_seconds(limit_), cause));
+  }
+
+  int64_t requests_at(double rate) const {
+    const Case& settings = result_->settings;
+    const double usual =
+        settings.duration ? std::ceil(rate * *settings.duration) : std::max(kLeastRequests, rate * kLeastTrialSeconds);
+    return std::llround(std::min(kMostRequests, settings.steps ? static_cast<double>(*settings.steps) : usual));
+  }
+
+  // Fills `window` with what it measured.
+  ServerTrial trial(double rate, size_t number, Result& window) {
+    const int64_t count = requests_at(rate);
+    const std::vector<double> arrivals = poisson_arrivals(count, rate, Random{window.settings.seed, number});
+    const std::string phase = fmt::format("trying {} requests/s", format_figure(rate));
+    Sampler sampler(0, window.ranks[0].gpu);
+    StepLog log;
+    Percentiles latencies;
+    int64_t served = 0;
+    int64_t late = 0;
+    double busy = 0;
+    sampler.open_window();
+    const double origin = now();
+    while (served < count && late <= count / 100 && result_->reasons.empty()) {
+      uplink_->progress(phase, static_cast<double>(served) / static_cast<double>(count));
+      wait_until(origin + arrivals[served]);
+      const double start = now() - origin;
+      int64_t taken = 1;
+      while (taken < lanes_.back()->batch && served + taken < count && arrivals[served + taken] <= start) ++taken;
+      Lane& lane = **std::ranges::find_if(lanes_, [&](const auto& one) { return one->batch >= taken; });
+      const int64_t units = lane.serve() * taken / lane.batch;
+      const double end = now() - origin;
+      busy += end - start;
+      log.add({.at = log.total().seconds, .seconds = end - log.total().seconds, .samples = units});
+      for (; taken > 0; --taken, ++served) {
+        latencies.add(end - arrivals[served]);
+        late += end - arrivals[served] > limit_ ? 1 : 0;
+      }
+    }
+    sampler.close_window();
+    sampler.report(window);
+    record_steps(log, window);
+    window.latency_ms = latencies_of(latencies);
+    window.serving = {rate, static_cast<double>(served) / static_cast<double>(log.total().count),
+                      busy / log.total().seconds};
+    return {rate, served, window.latency_ms.p99, late <= count / 100};
+  }
+
+  Uplink* uplink_;
+  Result* result_;
+  double limit_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+};
+
+}  // namespace
+
+std::vector<int> server_batches(const Model& model, int largest) {
+  std::vector<int> batches;
+  for (int batch = 1; batch < largest && !model.only_batch; batch *= 2) batches.push_back(batch);
+  batches.push_back(largest);
+  return batches;
+}
+
+void run_server(const Settled& settled, const Weights& weights, Uplink& uplink, Result& result) {
+  Server(settled, weights, uplink, result).run();
+}
+
+}  // namespace gradmark

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "worker/settle.h"
+
+namespace gradmark {
+
+// The batches that a server of this largest one has ready, smallest first. Fewer requests are padded to the next.
+std::vector<int> server_batches(const Model& model, int largest);
+
+// The server scenario: Poisson arrivals wait in a queue, and each batch takes all that have come. Trials at several
+// rates find the highest that keeps p99 under the limit, and that trial becomes the result's window.
+void run_server(const Settled& settled, const Weights& weights, Uplink& uplink, Result& result);
+
+}  // namespace gradmark
