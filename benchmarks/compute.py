@@ -1,4 +1,4 @@
-"""Both engines beside PyTorch eager, channels-last, on ResNet-50 at batch 16."""
+"""The engines beside PyTorch eager: both on ResNet-50 at batch 16, channels-last, and `torch` on other models."""
 
 import time
 from collections.abc import Iterator
@@ -31,6 +31,19 @@ def train(settings: Settings) -> Iterator[Row]:
 
 def infer(settings: Settings) -> Iterator[Row]:
     return against_eager(settings, "infer", steps=8, target=1.3)
+
+
+def models(settings: Settings) -> Iterator[Row]:
+    for model, unit, options in (
+        ("bert-base", "sequences/s", "--batch 4 --sequence-length 128 --warmup 1 --steps 2"),
+        ("gpt2", "tokens/s", "--batch 1 --sequence-length 256 --warmup 1 --steps 2"),
+        ("imdb-bilstm", "sequences/s", "--batch 32 --sequence-length 100 --warmup 10 --steps 50"),
+        ("mnist-mlp", "images/s", "--batch 128 --warmup 50 --steps 300"),
+    ):
+        work = (model, *options.split())
+        ours, theirs = partial(rate, "train", *work, "--engine", "torch"), partial(peer_rate, "model_peer.py", *work)
+        figures = alternate({"torch": ours, "eager": theirs}, settings.rounds)
+        yield Row(f"train {model}: `torch` / PyTorch eager", figures["torch"], figures["eager"], unit, TIE)
 
 
 def telemetry(settings: Settings) -> Iterator[Row]:

@@ -13,6 +13,7 @@ from harness import ROOT, Settings, UnavailableError
 COMPARISONS = {
     "train": compute.train,
     "infer": compute.infer,
+    "models": compute.models,
     "start": compute.start,
     "telemetry": compute.telemetry,
     "input": storage.pipeline,

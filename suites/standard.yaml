@@ -8,12 +8,12 @@ defaults:
 # Each reference is the rate of a nominal machine that does the case's arithmetic at 100 GFLOP/s.
 cases:
   - {train: resnet50, batch: 32, reference: 4.12}
-  - {train: ssd300, batch: 8, reference: 1}
-  - {train: vit-b16, batch: 16, reference: 1}
-  - {train: bert-base, batch: 8, reference: 1}
-  - {train: gpt2, batch: 2, reference: 1}
-  - {train: gnmt, batch: 64, reference: 1}
-  - {train: tacotron2, batch: 8, reference: 1}
-  - {train: ncf, batch: 65536, reference: 1}
-  - {train: mnist-cnn, batch: 128, reference: 1}
-  - {infer: llama-135m, concurrency: 8, prompt-tokens: 128, new-tokens: 64, reference: 1}
+  - {train: ssd300, batch: 8, reference: 0.83}
+  - {train: vit-b16, batch: 16, reference: 0.951}
+  - {train: bert-base, batch: 8, reference: 0.472}
+  - {train: gpt2, batch: 2, reference: 117}
+  - {train: gnmt, batch: 64, reference: 261}
+  - {train: tacotron2, batch: 8, reference: 689}
+  - {train: ncf, batch: 65536, reference: 156000}
+  - {train: mnist-cnn, batch: 128, reference: 1400}
+  - {infer: llama-135m, concurrency: 8, prompt-tokens: 128, new-tokens: 64, reference: 139}

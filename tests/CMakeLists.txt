@@ -33,7 +33,7 @@ target_include_directories(gradmark-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE})
 target_link_libraries(gradmark-tests PRIVATE gm_worker gm_report stand-in-gpu GTest::gmock_main ${RAPIDCHECK_LIBRARY})
 
 add_executable(gradmark-oracle-driver oracle/driver.cpp)
-target_link_libraries(gradmark-oracle-driver PRIVATE gm_engines gm_models gm_transports stand-in-gpu)
+target_link_libraries(gradmark-oracle-driver PRIVATE gm_engines gm_run gm_transports stand-in-gpu)
 
 add_executable(gradmark-decode data/decode.cpp)
 target_link_libraries(gradmark-decode PRIVATE gm_data)

@@ -1,5 +1,10 @@
+import sys
+
 import pytest
 from support import machine
+
+# PyPI's build needs CUDA, and transformers would import it. The tests read only its Tacotron2, which is plain PyTorch.
+sys.modules["torchaudio"] = None
 
 
 @pytest.fixture(autouse=True)

@@ -23,9 +23,12 @@ std::string plain_name(const std::string& name) {
   return name.ends_with("LayerNorm.beta") ? stem + "bias" : name;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
+// A 1x1 convolution's weight may stand for a linear layer's, and a table may be stored as a batch of one.
+bool is_same_shape(Shape stored, Shape wanted) {
+  if (stored.size() == wanted.size()) return stored == wanted;
+  std::erase(stored, 1);
+  std::erase(wanted, 1);
+  return stored == wanted;
 }
 
 }  // namespace
@@ -62,7 +65,7 @@ Weights load_weights(const std::filesystem::path& file, const Graph& graph, std:
     }
     if (found == unused.end()) refuse(fmt::format("it has no tensor named {}", parameter.name));
     const SafetensorsFile::Entry& entry = tensors->entries().at(found->second);
-    if (without_ones(entry.shape) != without_ones(parameter.shape)) {
+    if (!is_same_shape(entry.shape, parameter.shape)) {
       refuse(fmt::format("{} is {}, and the model needs {}", parameter.name, to_string(entry.shape),
                          to_string(parameter.shape)));
     }

@@ -140,7 +140,7 @@ std::string findings(const Results& results) {
   // Each reason once, with its cases.
   std::map<std::string, std::vector<std::string>> reasons;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].reasons.empty()) reasons[split(results[i].reasons[0], ';')[0]].push_back(std::to_string(i + 1));
+    if (!results[i].reasons.empty()) reasons[results[i].reasons[0]].push_back(std::to_string(i + 1));
   }
   for (const auto& [reason, cases] : reasons)
     text += fmt::format("  case{} {}: {}\n", cases.size() > 1 ? "s" : "", join(cases, ", "), printable(reason));

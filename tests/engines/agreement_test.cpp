@@ -17,7 +17,8 @@ int pick(int least, int most) { return *rc::gen::resize(100, rc::gen::inRange(le
 
 class RandomGraph {
  public:
-  RandomGraph() {
+  // `branches` adds what Inception, MobileNet and SE-ResNeXt have beyond a ResNet.
+  explicit RandomGraph(bool branches = false) {
     const Shape shape{pick(2, 5), pick(1, 35), pick(3, 11), pick(3, 11)};
     if (pick(0, 1) == 0) {
       values_.push_back(next().learned(shape));
@@ -26,12 +27,13 @@ class RandomGraph {
       const Value x = next().normalize(bytes, {std::vector<float>(shape[1], 120), std::vector<float>(shape[1], 60)});
       values_.push_back(convolve(x, pick(1, 35), /*keeps_size=*/false));
     }
-    for (int layers = pick(1, 8); layers > 0; --layers) values_.push_back(add_layer(values_.back()));
+    for (int layers = pick(1, 8); layers > 0; --layers)
+      values_.push_back(branches && pick(0, 1) == 0 ? add_branch(values_.back()) : add_layer(values_.back()));
     if (pick(0, 1) == 0) {
       next().minimize_dot(values_.back());
       return;
     }
-    Value x = next().global_average_pool(values_.back());
+    Value x = branches && pick(0, 1) == 0 ? next().flatten(values_.back()) : next().global_average_pool(values_.back());
     if (pick(0, 1) == 0) x = next().relu(next().linear(x, pick(8, 40)));
     next().classify(next().linear(x, pick(2, 20)));
   }
@@ -51,6 +53,23 @@ class RandomGraph {
     if (!keeps_size && std::min(x.shape[2], x.shape[3]) >= conv.kernel) conv.padding = pick(0, conv.padding);
     if (pick(0, 4) == 0) conv.groups = std::gcd(channels, x.channels());
     return next().conv(x, conv);
+  }
+
+  Value add_branch(const Value& x) {
+    const int kind = pick(0, 5);
+    if (kind == 0) return next().activate(x, op::Activation::kRelu6);
+    if (kind == 1 && std::min(x.shape[2], x.shape[3]) >= 3)
+      return next().average_pool(x, {.counts_padding = pick(0, 1) == 0});
+    if (kind == 2 && std::min(x.shape[2], x.shape[3]) >= 2) return next().max_pool(x, {.kernel = 3, .rounds_up = true});
+    if (kind == 3)
+      return next().conv(x, {.channels = pick(1, 35), .kernel = 1 + 2 * pick(0, 1), .width = 1 + 2 * pick(0, 3)});
+    if (kind == 4) {
+      const Value mean = next().global_average_pool(x);
+      return next().multiply(x, next().activate(next().linear(mean, x.channels()), op::Activation::kSigmoid));
+    }
+    const int unit = pick(0, 1) == 0 ? 1 : 16;
+    const Value first = convolve(x, unit * pick(1, 3), /*keeps_size=*/true);
+    return next().concat({first, unit == 1 ? x : convolve(x, unit, /*keeps_size=*/true), first});
   }
 
   Value add_layer(const Value& x) {
@@ -126,14 +145,36 @@ double relative_error(const std::vector<float>& got, const std::vector<float>& e
 
 TEST(Engines, AgreeOnRandomGraphsInFp32) {
   EXPECT_TRUE(rc::check([] {
-    const Graph graph = RandomGraph().graph;
+    const Graph graph = RandomGraph(/*branches=*/pick(0, 1) == 0).graph;
     const EngineSettings settings{.mode = pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain,
                                   .threads = pick(1, 3),
                                   .optimizer = {.learning_rate = 0}};
     const auto tuned = run("tuned", graph, settings);
     const auto torch = run("torch", graph, settings);
     for (size_t part = 0; part < tuned.size(); ++part) RC_ASSERT(relative_error(tuned[part], torch[part]) < 1e-3);
+    if (settings.mode == Mode::kInfer)
+      RC_ASSERT(relative_error(run("onnxruntime", graph, settings)[0], torch[0]) < 1e-3);
   }));
+}
+
+TEST(Engines, DropOutAtTheRateAndPassTheGradientThroughTheSameMask) {
+  Graph graph;
+  const Builder b(graph);
+  b.minimize_dot(b.dropout(b.learned({7, 33, 9, 9}), 0.25F));
+  const std::vector<float> ones(element_count(graph.nodes[0].shape), 1);
+  for (const char* name : {"tuned", "torch"}) {
+    const auto workload = engine_named(name).load(graph, {.threads = 3, .optimizer = {.learning_rate = 0}},
+                                                  [&](const Parameter&) { return ones; });
+    workload->step({std::as_bytes(std::span(ones))});
+    const std::vector<float> first(workload->output().begin(), workload->output().end());
+    const auto size = static_cast<double>(first.size());
+    EXPECT_NEAR(static_cast<double>(std::ranges::count(first, 0)) / size, 0.25, 0.015) << name;
+    EXPECT_FLOAT_EQ(std::ranges::max(first), 4.0F / 3);
+    EXPECT_EQ(workload->gradient(0), first);
+    workload->step({std::as_bytes(std::span(ones))});
+    EXPECT_NEAR(std::inner_product(first.begin(), first.end(), workload->output().begin(), 0.0) / size, 1, 0.03)
+        << name;
+  }
 }
 
 TEST(Engines, AgreeOnRandomGraphsOnADevice) {

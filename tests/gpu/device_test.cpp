@@ -7,6 +7,7 @@
 #include "engines/registry.h"
 #include "gpu/stand_in_device.h"
 #include "models/catalog.h"
+#include "worker/batch_size.h"
 #include "worker/gpu_batch.h"
 #include "worker/step_runner.h"
 
@@ -132,6 +133,14 @@ TEST(LossScale, KeepsSmallGradientsAndGrowsAfterManyGoodSteps) {
   for (int step = 1; step < 2000; ++step) ASSERT_EQ(step_with_gradient(*workload, 0x1p-30F).loss_scale, 65536);
   EXPECT_EQ(step_with_gradient(*workload, 0x1p-30F).loss_scale, 131072);
   EXPECT_THAT(workload->gradient(0), testing::Each(0x1p-30F));
+}
+
+TEST(GpuBatch, FollowsATableWhereTheMemoryIsNearOneOfItsSizes) {
+  const std::map<int, int> table{{16, 128}, {24, 224}, {80, 640}};
+  // A T4, an H100, and a 32 GB V100.
+  EXPECT_EQ(batch_for_memory(table, 15'360L << 20), 128);
+  EXPECT_EQ(batch_for_memory(table, 81'559L << 20), 640);
+  EXPECT_EQ(batch_for_memory(table, 32'768L << 20), std::nullopt);
 }
 
 TEST(GpuBatch, IsFoundByTryingWhateverTheEstimateSays) {

@@ -206,6 +206,18 @@ at::Tensor convolve_add_and_relu(const at::Tensor& x, const at::Tensor& weight, 
   return at::conv2d(x, weight, bias, stride, padding, dilation, groups).add_(z, alpha.value_or(1)).relu_();
 }
 
+// LibTorch expects a device to have this in one kernel. Autograd records these parts in its place.
+std::tuple<at::Tensor, at::Tensor, at::Tensor> lstm_cell(const at::Tensor& from_input, const at::Tensor& from_state,
+                                                         const at::Tensor& cell,
+                                                         const std::optional<at::Tensor>& input_bias,
+                                                         const std::optional<at::Tensor>& state_bias) {
+  at::Tensor sum = from_input.add(from_state);
+  if (input_bias && state_bias) sum = sum.add(*input_bias).add(*state_bias);
+  const std::vector<at::Tensor> gates = sum.chunk(4, 1);
+  const at::Tensor next = gates[1].sigmoid().mul(cell).add(gates[0].sigmoid().mul(gates[2].tanh()));
+  return {gates[3].sigmoid().mul(next.tanh()), next, sum};
+}
+
 void register_device() {
   static const Streams streams;
   static Hooks hooks;
@@ -225,6 +237,9 @@ void register_device() {
       .impl("view", at::native::view)
       .impl("_reshape_alias", at::native::_reshape_alias);
   aten.impl("cudnn_convolution_relu", convolve_and_relu).impl("cudnn_convolution_add_relu", convolve_add_and_relu);
+  aten.impl("_thnn_fused_lstm_cell", lstm_cell);
+  (new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::AutogradPrivateUse1, __FILE__, __LINE__))
+      ->impl("_thnn_fused_lstm_cell", lstm_cell);
   // LibTorch would look for a back end's own convolution, and would fill these results through resizing.
   for (const char* name : {"convolution", "convolution_backward", "arange.start_step", "stack"})
     aten.impl(name, on_host());

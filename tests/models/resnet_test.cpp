@@ -32,7 +32,8 @@ TEST(Resnet, NeedsMemoryByOptimizerAndPrecision) {
   const MemoryCount sgd = count(Precision::kFp32, OptimizerKind::kSgd);
   const MemoryCount adam = count(Precision::kBf16, OptimizerKind::kAdam);
   EXPECT_EQ(adam.state - sgd.state, 2 * 4 * 25'557'032.0);
-  EXPECT_EQ(sgd.activations, 2 * adam.activations);
+  // The loss stays in fp32.
+  EXPECT_NEAR(sgd.activations / adam.activations, 2, 0.001);
 }
 
 TEST(Builder, TiesWeightsThatShareAName) {

@@ -8,7 +8,9 @@
 #include "cluster/transports/transports.h"
 #include "engines/registry.h"
 #include "gpu/stand_in_device.h"
-#include "models/catalog.h"
+#include "graph/synthetic.h"
+#include "results/json.h"
+#include "run/model_of.h"
 
 // Runs the engines on the graphs, weights and batches that the Python tests write, and writes back what they computed.
 // Usage: gradmark-oracle-driver JOB_FOLDER...; tests/oracle/driver.py is the other half.
@@ -34,8 +36,13 @@ Value add_layer(const Builder& b, const Json& layer, const std::vector<Value>& v
 }
 
 Graph build(const Json& job) {
-  if (job.contains("model"))
-    return find_model(job.at("model").get<std::string>()).build(job.at("batch"), job.at("image_size"));
+  if (job.contains("model")) {
+    const Model model = model_of(job);
+    ModelSize size = size_for(model, job);
+    size.batch = job.at("batch");
+    size.drops_out = false;
+    return model.build(size);
+  }
   Graph graph;
   const Builder b(graph);
   std::vector<Value> values;
@@ -84,7 +91,9 @@ void run(const fs::path& folder, int rank) {
                                 .optimizer = {job.at("optimizer"), job.at("learning_rate"), job.at("weight_decay")},
                                 .peers = peers.get()};
   const Engine& engine = engine_named(job.at("engine").get<std::string>(), settings.device);
-  const auto workload = engine.load(graph, settings, load_weights(job.at("weights").get<std::string>(), graph));
+  const Json& file = job.at("weights");
+  const auto workload =
+      engine.load(graph, settings, file.is_null() ? random_weights(0) : load_weights(file.get<std::string>(), graph));
 
   Json report{{"instruction_set", engine.instruction_set()}, {"losses", Json::array()}, {"arrays", Json::array()}};
   AtomicFile arrays(folder / "arrays");
@@ -92,6 +101,13 @@ void run(const fs::path& folder, int rank) {
     report["arrays"].push_back({kind, name, shape});
     arrays.write(bytes_of(values));
   };
+  // With no batches given, it takes these steps on one that it makes up, and reports only the losses.
+  if (job.contains("steps_on_one_batch")) {
+    SyntheticInputs synthetic(graph, Random{0});
+    const Inputs inputs = synthetic.next();
+    for (int step = 0; step < job.at("steps_on_one_batch"); ++step)
+      report["losses"].push_back(workload->step(inputs).loss);
+  }
   for (int step = 0; step < job.at("steps"); ++step) {
     std::vector<std::string> files(graph.inputs.size());
     Inputs inputs;
@@ -100,9 +116,12 @@ void run(const fs::path& folder, int rank) {
       inputs.push_back(std::as_bytes(std::span(files[i])));
     }
     report["losses"].push_back(workload->step(inputs).loss);
-    save("outputs", std::to_string(step), graph.nodes[graph.output].shape, workload->output());
+    const Shape& shape = graph.nodes[graph.output].shape;
+    const int64_t count = std::ssize(workload->output());
+    save("outputs", std::to_string(step), count == element_count(shape) ? shape : Shape{count}, workload->output());
   }
-  for (int index = 0; settings.mode == Mode::kTrain && index < std::ssize(graph.parameters); ++index) {
+  for (int index = 0; settings.mode == Mode::kTrain && job.at("steps") > 0 && index < std::ssize(graph.parameters);
+       ++index) {
     const Parameter& parameter = graph.parameters[index];
     save("parameters", parameter.name, parameter.shape, workload->parameter(index));
     if (parameter.trainable) save("gradients", parameter.name, parameter.shape, workload->gradient(index));

@@ -16,15 +16,17 @@ DEFAULTS = {"mode": "train", "precision": "fp32", "optimizer": "momentum", "lear
 
 
 def write_job(folder, weights, batches, **job):
-    """`weights` is a file or a state dict; `batches` has a tuple of tensors for each step."""
+    """`weights` is a file, a state dict or None; `batches` has a tuple of tensors for each step."""
     folder.mkdir()
     if isinstance(weights, dict):
-        save_file({name: value.detach().contiguous() for name, value in weights.items()}, folder / "weights")
+        save_file({name: value.detach().contiguous().clone() for name, value in weights.items()}, folder / "weights")
         weights = folder / "weights"
     for step, batch in enumerate(batches):
         for index, tensor in enumerate(batch):
             tensor.detach().contiguous().numpy().tofile(folder / f"input-{step}-{index}")
-    (folder / "job.json").write_text(json.dumps(DEFAULTS | job | {"weights": str(weights), "steps": len(batches)}))
+    (folder / "job.json").write_text(
+        json.dumps(DEFAULTS | job | {"weights": weights and str(weights), "steps": len(batches)})
+    )
     return folder
 
 

@@ -84,6 +84,7 @@ OPTIMIZERS = {
     "adam": torch.optim.Adam,
     "adamw": torch.optim.AdamW,
     "rmsprop": torch.optim.RMSprop,
+    "adadelta": lambda *args, **more: torch.optim.Adadelta(*args, rho=0.99, **more),
 }
 
 
