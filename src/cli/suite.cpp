@@ -90,8 +90,9 @@ int list_cases(const Suite& suite, const std::vector<PlannedCase>& cases, const 
                           planned.requested.contains("repeat") ? std::to_string(planned.settings.repeat) : "",
                           title_of(planned.settings)});
   }
-  print(arguments.has("json") ? to_text(json) + "\n"
-                              : printable(suite.name + ": " + suite.summary) + "\n\n" + to_text(table));
+  print(arguments.has("json")
+            ? to_text(json) + "\n"
+            : printable(suite.name + (suite.summary.empty() ? "" : ": ") + suite.summary) + "\n\n" + to_text(table));
   return 0;
 }
 

@@ -26,13 +26,16 @@ class SuiteReader {
  public:
   explicit SuiteReader(const std::string& source) : suite_{.source = source, .name = fs::path(source).stem()} {}
 
-  Suite read(const std::string& text) {
+  Suite read(std::string text) {
+    // Text that is copied from a page has no-break spaces.
+    for (size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text.replace(at, 2, " ");
     std::vector<YAML::Node> documents;
     try {
       documents = YAML::LoadAll(text);
     } catch (const YAML::Exception& error) {
       line_ = error.mark.line + 1;
       const bool has_tab = text.find("\n\t") != std::string::npos;
+      if (text.find("```") != std::string::npos) fail(InputError("it has Markdown's ``` in it", "remove those lines"));
       fail(InputError("it is not YAML: " + error.msg,
                       has_tab ? "indent with spaces, not tabs" : "check the indentation and the quotes"));
     }

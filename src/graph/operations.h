@@ -61,6 +61,11 @@ struct Conv {
 
   Shape window() const { return {kernel, width > 0 ? width : kernel}; }
   Shape paddings() const { return {padding, width > 0 ? width / 2 : padding}; }
+  // With room for one window across there is nothing to stride over. That is said outright, because on a single column
+  // oneDNN's strided weight gradient in bf16 reads scratch space that it has not written.
+  Shape strides(int64_t input_width) const {
+    return {stride, input_width + 2 * paddings()[1] == window()[1] ? 1 : stride};
+  }
 };
 
 // Parameters: weight, bias, running_mean, running_var.

@@ -175,8 +175,8 @@ std::string title_of(const Case& settings) {
   if (settings.precision) parts.push_back(name_of(*settings.precision));
   if (settings.lora) parts.push_back(fmt::format("LoRA rank {}", *settings.lora));
   if (settings.sequence_length) parts.push_back(fmt::format("length {}", *settings.sequence_length));
-  if (settings.prompt_tokens && settings.new_tokens)
-    parts.push_back(fmt::format("{} + {} tokens", *settings.prompt_tokens, *settings.new_tokens));
+  if (settings.prompt_tokens) parts.push_back(fmt::format("prompts of {}", *settings.prompt_tokens));
+  if (settings.new_tokens) parts.push_back(format_count(*settings.new_tokens, "new token"));
   if (settings.scenario) parts.push_back(name_of(*settings.scenario));
   if (settings.batch) {
     std::string batch = fmt::format("{} {}{}", settings.concurrency ? "concurrency" : "batch",

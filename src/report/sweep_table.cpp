@@ -138,9 +138,13 @@ std::string findings(const Results& results) {
                     results[pair.reference].settings.baseline ? "the warm baseline copy" : "warm", pair.reference + 1);
   }
   // Each reason once, with its cases.
-  std::map<std::string, std::vector<std::string>> reasons;
+  std::vector<std::pair<std::string, std::vector<std::string>>> reasons;
+  std::map<std::string, size_t> places;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].reasons.empty()) reasons[results[i].reasons[0]].push_back(std::to_string(i + 1));
+    if (results[i].reasons.empty()) continue;
+    const auto [place, is_new] = places.emplace(results[i].reasons[0], reasons.size());
+    if (is_new) reasons.push_back({place->first, {}});
+    reasons[place->second].second.push_back(std::to_string(i + 1));
   }
   for (const auto& [reason, cases] : reasons)
     text += fmt::format("  case{} {}: {}\n", cases.size() > 1 ? "s" : "", join(cases, ", "), printable(reason));

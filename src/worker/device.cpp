@@ -34,9 +34,8 @@ void take_cores(const DeviceSpec& spec, const Placement& placement, Result& resu
   Case& settings = result.settings;
   const bool crowded = placement.host.count > std::ssize(cores) && placement.cores.count > std::ssize(cores);
   if (settings.no_oversubscribe && (crowded || settings.threads > usable)) {
-    throw Unsupported(
-        crowded ? fmt::format("{} ranks need as many cores, and there are {}", placement.host.count, cores.size())
-                : fmt::format("{} threads need as many cores, and there are {}", settings.threads.value_or(0), usable));
+    throw Unsupported(crowded ? fmt::format("there are more ranks than the {}", format_count(std::ssize(cores), "core"))
+                              : fmt::format("there are more threads than the {}", format_count(usable, "usable core")));
   }
   if (crowded) {
     result.warnings.push_back(

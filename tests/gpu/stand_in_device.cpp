@@ -241,7 +241,7 @@ void register_device() {
   (new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::AutogradPrivateUse1, __FILE__, __LINE__))
       ->impl("_thnn_fused_lstm_cell", lstm_cell);
   // LibTorch would look for a back end's own convolution, and would fill these results through resizing.
-  for (const char* name : {"convolution", "convolution_backward", "arange.start_step", "stack"})
+  for (const char* name : {"convolution", "convolution_backward", "arange.start_step", "stack", "mse_loss"})
     aten.impl(name, on_host());
 }
 

@@ -97,3 +97,56 @@ def test_probe_sets_a_gpu_beside_its_data_sheet():
     assert list(peaks) == ["fp32", "fp16", "memory", "host to device"]
     assert [peak["data_sheet"] for peak in peaks.values()] == pytest.approx([8.1e12, 65e12, 320e9, None])
     assert all(peak["measured"] > 0 for peak in peaks.values())
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "train mnist-cnn --batch 2 --precision fp16 --engine tuned,torch",
+        "train imdb-bilstm --batch 2 --sequence-length 4 --precision fp16 --engine tuned,torch",
+        "infer mnist-mlp --scenario single-stream,server --latency-limit 10s --engine tuned,torch",
+        *(
+            pytest.param(f"{mode} --batch 2 --precision fp16", marks=pytest.mark.full)
+            for mode in (
+                "train gnmt,tacotron2,waveglow,bert-base,gpt2,llama-135m --sequence-length 16",
+                "train gpt2,llama-135m --lora 2 --sequence-length 4",
+                "train ncf,char-lstm,vit-b16,googlenet,mobilenet-v2 --image-size 32",
+                "infer gnmt,tacotron2,waveglow,bert-base --sequence-length 16",
+                "infer gpt2,llama-135m --prompt-tokens 4 --new-tokens 3",
+                "infer ncf,char-lstm,vit-b16,inception4,se-resnext101-32x4d --image-size 75",
+            )
+        ),
+    ],
+)
+def test_other_models_and_scenarios_keep_their_tensors_on_the_device(work):
+    found = results(*work.split(), "--steps", 2, "--warmup", 0, **on_gpu())
+    assert [got["status"] for got in found] == ["valid"] * len(found)
+    assert all(got["memory"]["device_peak_bytes"] > 0 for got in found)
+
+
+def test_the_batch_and_the_precision_can_follow_the_gpu():
+    got = result(
+        "infer",
+        "mnist-mlp",
+        "--batch-for",
+        "16GB=48 80GB=96",
+        "--precision",
+        "tf32",
+        "--nearest-precision",
+        "--steps",
+        1,
+        "--warmup",
+        0,
+        **on_gpu(),
+    )
+    assert (got["case"]["batch"], got["case"]["batch_rule"], got["case"]["precision"]) == (48, "usual", "fp32")
+    assert got["notes"] == ["this GPU has no tf32, so the precision is fp32"]
+
+
+def test_acceptance_finds_each_gpu_and_fails_on_an_unwell_one():
+    env = machine(GPU | {"reasons": 0}, GPU | {"uuid": "GPU-20000000", "reasons": 0x40})
+    done = gradmark("suite", "accept", *SMALL[1:], "--batch", 2, program=STAND_IN, env=env, code=1)
+    (health,) = (line for line in done.stdout.splitlines() if line.startswith("  health"))
+    assert "FAILED" in health
+    assert "GPU-20000000" in health
+    assert "GPU-10000000" not in health

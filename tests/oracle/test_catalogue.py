@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 # Parameters and forward FLOPs for one of the unit, from NVIDIA's DeepLearningExamples at 729963d under PyTorch's
 # counter: PyTorch/Detection/SSD, Translation/GNMT with its LSTMs unrolled, and SpeechSynthesis/Tacotron2/waveglow.
-NVIDIA = {"ssd300": (22_894_902, 40.3e9), "gnmt": (160_671_297, 128e6), "waveglow": (268_294_760, 65.3e6)}
+NVIDIA = {"ssd300": (22_894_902, 40.30e9), "gnmt": (160_671_297, 127.5e6), "waveglow": (268_294_760, 65.34e6)}
 
 
 @cache

@@ -68,7 +68,7 @@ at::Tensor Network::evaluate(int id, const std::vector<at::Tensor>& values, int6
             return master(0).to(type_, /*non_blocking=*/false, /*copy=*/true).expand(node.shape);
           },
           [&](const op::Conv& conv) {
-            return at::conv2d(in(0), cast(0), cast(1), int64_t{conv.stride}, conv.paddings(), 1, conv.groups);
+            return at::conv2d(in(0), cast(0), cast(1), conv.strides(in(0).size(3)), conv.paddings(), 1, conv.groups);
           },
           [&](const op::BatchNorm& norm) {
             return at::batch_norm(in(0), master(0), master(1), master(2), master(3), training_, norm.momentum,

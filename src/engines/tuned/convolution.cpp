@@ -23,7 +23,7 @@ class Passes {
       weight_shape_[0] /= conv.groups;
       weight_shape_.insert(weight_shape_.begin(), conv.groups);
     }
-    strides_ = {conv.stride, conv.stride};
+    strides_ = conv.strides(input_.get_dims()[3]);
     padding_ = conv.paddings();
   }
 
