@@ -58,6 +58,8 @@ function(gradmark_library name folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+include(cmake/embed.cmake)
+
 gradmark_library(gm_base base fmt::fmt Threads::Threads)
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS GRADMARK_VERSION="${PROJECT_VERSION}")
 gradmark_library(gm_graph graph gm_base nlohmann_json::nlohmann_json)
@@ -91,6 +93,8 @@ target_include_directories(gm_cluster SYSTEM PRIVATE ${ASIO_INCLUDE})
 gradmark_library(gm_manifests cluster/manifests gm_cluster yaml-cpp::yaml-cpp)
 gradmark_library(gm_run run gm_analysis gm_cluster gm_data gm_models)
 gradmark_library(gm_cli cli gm_run gm_report gm_manifests CLI11::CLI11)
+
+include(cmake/report.cmake)
 
 # Only the worker links what follows.
 gradmark_library(gm_topology machine/topology gm_machine ${HWLOC_LIBRARY})

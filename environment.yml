@@ -6,6 +6,7 @@ channels:
 dependencies:
   - libtorch=2.14.1=cpu*
   - onednn=3.13.*=omp*
+  - onnxruntime-cpp=1.*=*cpu*
   - libhwy=1.4
   - libjpeg-turbo=3
   - libpng=1.6
@@ -20,6 +21,8 @@ dependencies:
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - fmt=12
+  - inja=3
+  - vega-lite-cli=6
   - indicators=2
   - libboost-headers
   - gtest=1

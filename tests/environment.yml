@@ -8,6 +8,7 @@ dependencies:
   - pytorch=2.13=cpu*
   - torchvision=*=cpu*
   - timm=1
+  - transformers
   - pillow
   - safetensors
   - pytest

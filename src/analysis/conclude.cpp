@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/bottleneck.h"
+#include "analysis/cost.h"
 #include "analysis/interval.h"
 #include "analysis/projection.h"
 #include "analysis/roofline.h"
@@ -78,6 +79,7 @@ void drop_figures(Result& result) {
   result.peak.share.reset();
   result.telemetry.samples_per_joule.reset();
   result.profile.reset();
+  result.cost.per_million_samples.reset();
   result.bottleneck = {};
   result.emulation = {};
   result.latency_ms = {};
@@ -126,6 +128,7 @@ void conclude(Result& result) {
   warn_of_disturbance(result, margin);
   conclude_telemetry(result);
   conclude_roofline(result);
+  conclude_cost(result);
   name_straggler(result);
   result.bottleneck = find_bottleneck(result);
   if (result.settings.project) result.projection = project_scaling(result);

@@ -60,6 +60,7 @@ Command doctor_command();
 Command selftest_command();
 Command launch_command();
 Command report_command();
+Command compare_command();
 Command models_command();
 
 inline Option json_option() { return {"json", "", "print JSON on stdout", "Output"}; }

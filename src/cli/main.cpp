@@ -12,9 +12,9 @@ int main(int argc, char** argv) {
   std::signal(SIGCHLD, SIG_DFL);
   try {
     const std::vector commands{
-        train_command(),      infer_command(),      share_command(), data_generate_command(), data_convert_command(),
-        data_check_command(), data_bench_command(), probe_command(), doctor_command(),        selftest_command(),
-        launch_command(),     report_command(),     models_command()};
+        train_command(),      infer_command(),      share_command(),   data_generate_command(), data_convert_command(),
+        data_check_command(), data_bench_command(), probe_command(),   doctor_command(),        selftest_command(),
+        launch_command(),     report_command(),     compare_command(), models_command()};
     const auto invocation = parse_command_line(commands, {argv + 1, argv + argc});
     return invocation ? invocation->command->run(invocation->arguments) : 0;
   } catch (const Interrupted& interrupted) {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/case_options.h"
+#include "cli/system_options.h"
 #include "cli/values.h"
 #include "models/catalog.h"
 
@@ -145,6 +146,7 @@ std::vector<Option> planning_options(Mode mode) {
   }
   if (mode != Mode::kProbe)
     options.push_back({"baseline-data", "PATH", "also run on this local copy, warm, and print the ratio", "Input"});
+  for (Option& option : system_options()) options.push_back(std::move(option));
   options.push_back({"repeat", "N", "run the whole sweep this many times", "How long"});
   return options;
 }
@@ -157,6 +159,7 @@ Cases plan_cases(Mode mode, const Arguments& arguments) {
   check_combination(mode, arguments, cases);
   for (PlannedCase& planned : cases) drop_what_does_not_apply(planned.settings);
   if (const auto path = arguments.get("baseline-data")) add_baselines(cases, *path);
+  apply_system_options(arguments, cases);
 
   // Whole sweeps one after another, so that a slow spell of the machine does not fall on one case's repeats.
   const int repeats = int_option(arguments, "repeat", 1, kMostCases).value_or(1);
@@ -176,10 +179,10 @@ std::string plan_text(Mode mode, const Arguments& arguments) {
   std::vector<std::string> words{name_of(mode)};
   words.insert(words.end(), arguments.operands.begin(), arguments.operands.end());
   for (const Option& option : planning_options(mode)) {
-    const auto text = arguments.get(option.name);
-    if (!text) continue;
-    words.push_back("--" + option.name);
-    if (!option.value.empty()) words.push_back(shell_quoted(*text));
+    for (const std::string& text : arguments.all(option.name)) {
+      words.push_back("--" + option.name);
+      if (!option.value.empty()) words.push_back(shell_quoted(text));
+    }
   }
   return join(words, " ");
 }

@@ -80,6 +80,11 @@ struct Case {
   std::optional<double> timeout;
   std::optional<std::string> before_case;
 
+  // As they were typed.
+  std::optional<std::string> price;
+  std::optional<std::string> wrap;
+  std::optional<std::string> worker;
+
   bool profile = false;
   // Under `share`. Tenants count from 1.
   std::optional<int> tenant;

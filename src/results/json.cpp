@@ -8,7 +8,7 @@ GRADMARK_JSON(Case, mode, model, engine, device, precision, batch, batch_rule, r
               isa, weights, seed, repeat, optimizer, learning_rate, weight_decay, split, label_offset, cache,
               read_threads, decode_threads, direct_io, skip_damaged, no_decode, emulate, baseline, sync, collectives,
               gradient_precision, project, project_bandwidth, steps, duration, epochs, warmup, timeout, before_case,
-              profile, tenant, phase)
+              price, wrap, worker, profile, tenant, phase)
 GRADMARK_JSON(PlannedCase, settings, requested)
 GRADMARK_JSON(Gpu, name, uuid, board_uuid, mig_profile, vgpu_profile, mig_enabled, capability, multiprocessors,
               memory_bytes, board_memory_bytes, power_limit_watts, default_power_limit_watts, max_sm_mhz)

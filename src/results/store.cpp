@@ -93,7 +93,8 @@ ResultStore::ResultStore(const std::optional<fs::path>& folder) {
 fs::path ResultStore::save(const Result& result) {
   const Case& settings = result.settings;
   fs::path file = folder_ / fmt::format("{:03}-{}-{}-{:08x}.json", ++saved_, settings.mode,
-                                        settings.model.value_or("bench"), std::random_device()());
+                                        fs::path(settings.model.value_or("bench")).stem().string().substr(0, 64),
+                                        std::random_device()());
   write_atomically(file, to_text(result) + "\n");
   return file;
 }

@@ -11,6 +11,7 @@ dependencies:
   - cuda-nvtx-dev
   - cuda-nvml-dev
   - onednn=3.*=omp*
+  - onnxruntime-cpp=1.*=*cpu*
   - libhwy=1
   - libjpeg-turbo=3
   - libpng=1.6
@@ -23,6 +24,8 @@ dependencies:
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - fmt=12
+  - inja=3
+  - vega-lite-cli=6
   - indicators=2
   - libboost-headers
   - cmake=4
