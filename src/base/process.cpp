@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace gradmark {
 namespace {
@@ -84,6 +85,33 @@ bool Process::wait(double seconds) {
 
 void Process::kill() const {
   if (!status_) ::kill(-pid_, SIGKILL);
+  for (const auto& [pid, folder] : descendants_) {
+    if (::faccessat(folder.get(), "stat", F_OK, 0) == 0) ::kill(pid, SIGKILL);
+  }
+}
+
+void Process::adopt_descendants() {
+  if (status_) return;
+  std::multimap<pid_t, pid_t> children;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator("/proc", ignored)) {
+    const auto pid = parse_number<pid_t>(entry.path().filename().string());
+    const auto stat = pid ? read_pseudo_file(entry.path() / "stat") : std::nullopt;
+    if (!pid || !stat) continue;
+    // After the name come the state, the parent and the group. An orphan keeps its group.
+    const std::vector<std::string> fields = split_words(stat->substr(stat->rfind(')') + 1));
+    if (fields.size() < 3 || *pid == pid_) continue;
+    children.emplace(parse_number<pid_t>(fields[2]) == pid_ ? pid_ : parse_number<pid_t>(fields[1]).value_or(0), *pid);
+  }
+  for (std::vector<pid_t> open{pid_}; !open.empty();) {
+    const auto [first, last] = children.equal_range(open.back());
+    open.pop_back();
+    for (auto child = first; child != last; ++child) {
+      open.push_back(child->second);
+      descendants_[child->second] =
+          Descriptor(::open(fmt::format("/proc/{}", child->second).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+  }
 }
 
 bool Process::was_killed() const { return status_ && WIFSIGNALED(*status_) && WTERMSIG(*status_) == SIGKILL; }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
+
 namespace gradmark {
 
 // A child in a process group of its own, so that Ctrl-C reaches only us. It is killed, with its group, on destruction.
@@ -28,6 +30,8 @@ class Process {
   // Whether it has ended, waiting for that for at most `seconds`.
   bool wait(double seconds);
   void kill() const;
+  // Notes what it has started so far, in whatever group or session. Those are then killed with it, even after its end.
+  void adopt_descendants();
 
   // These three are for after it has ended.
   bool succeeded() const { return status_ == 0; }
@@ -38,6 +42,8 @@ class Process {
  private:
   pid_t pid_ = 0;
   std::optional<int> status_;
+  // Their folders in /proc, which unlike a process number cannot come to mean another process.
+  std::map<pid_t, Descriptor> descendants_;
 };
 
 }  // namespace gradmark

@@ -4,16 +4,37 @@
 
 #include <thread>
 
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "report/document/formats.h"
+#include "report/sections/report.h"
 #include "report/summary.h"
 #include "report/sweep_table.h"
 #include "report/trace.h"
 #include "results/json.h"
 
 namespace gradmark {
+namespace {
+
+// Of all that the folder holds, since it may have served earlier runs too. The results are safe whatever happens here.
+void write_folder_report(const fs::path& folder) {
+  const fs::path file = folder / "report.html";
+  try {
+    const LoadedResults loaded = load_results({folder});
+    const Document report = build_report(loaded.results, {.prices = own_prices(loaded.results)});
+    write_atomically(file, render_html(report));
+    complain("report", file.string(), "");
+  } catch (const std::exception& error) {
+    complain("warning", "there is no report: " + reason_from(error));
+  }
+}
+
+}  // namespace
 
 void Recorder::on_start(const PlannedCase& planned, size_t index, size_t count) {
   position_ = count > 1 ? fmt::format("case {} of {}", index + 1, count) : "";
   title_ = planned.settings.phase == SharePhase::kTogether ? "all tenants together" : title_of(planned.settings);
+  if (planned.settings.wrap) title_ += ", under " + planned.settings.wrap->substr(0, planned.settings.wrap->find(' '));
   if (!progress_.is_visible()) complain("running", position_.empty() ? title_ : position_ + ": " + title_, "");
 }
 
@@ -48,6 +69,7 @@ void Recorder::on_result(const Result& result) {
 bool Recorder::finish(const std::vector<Result>& results) const {
   print(json_ ? to_text(results) + "\n" : text_report(results));
   if (store_ && !results.empty() && all_saved_) complain("saved", store_->folder().string(), "");
+  if (store_ && results.size() > 1 && all_saved_ && interrupt_signal() == 0) write_folder_report(store_->folder());
   return all_saved_;
 }
 

@@ -21,7 +21,7 @@ class Recorder final : public SweepObserver {
   void on_progress(const Progress& progress) override;
   void on_result(const Result& result) override;
 
-  // Returns false if a result could not be saved.
+  // Prints the figures, and for a sweep writes report.html beside them. Returns false if a result could not be saved.
   bool finish(const std::vector<Result>& results) const;
 
  private:

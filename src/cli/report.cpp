@@ -1,48 +1,83 @@
-#include "cli/command.h"
+#include <fmt/format.h>
 
-#include "base/error.h"
+#include <algorithm>
+
+#include "base/units.h"
+#include "cli/cost_options.h"
+#include "cli/documents.h"
 #include "report/console.h"
+#include "report/sections/report.h"
+#include "report/study/anonymize.h"
 #include "report/sweep_table.h"
 #include "results/json.h"
-#include "results/store.h"
 
 namespace gradmark {
 namespace {
 
+// Prices and the baseline go by the real names, so this comes after they have been looked up.
+void hide_names(std::vector<Result>& results, ReportRequest& request) {
+  auto& baseline = request.question.baseline;
+  const auto named = std::ranges::find_if(
+      results, [&](const Result& result) { return owner_of(result) == baseline || result.machine.host == baseline; });
+  std::vector<Result*> all;
+  all.reserve(results.size());
+  for (Result& result : results) all.push_back(&result);
+  anonymize(all);
+  if (named != results.end()) baseline = owner_of(*named);
+  if (!request.skipped.empty()) request.skipped = {format_count(std::ssize(request.skipped), "unreadable result")};
+  std::erase_if(request.prices.warnings,
+                [](const std::string& warning) { return warning.starts_with("no result has"); });
+}
+
+std::string report_text(const std::vector<Result>& results, const ReportRequest& request, Format format,
+                        std::optional<std::string> table) {
+  if (format == Format::kJson && !table) return to_text(results) + "\n";
+  if (format == Format::kCsv && !table) table = "results";
+  Document document = build_report(results, request);
+  if (table) select_table(document, *table);
+  if (table || format != Format::kText) return render(document, format);
+  // The table that a run prints stands in for that of every result.
+  for (Section& section : document.sections)
+    std::erase_if(section.tables, [](const DataTable& one) { return one.is_for_screens; });
+  return text_report(results) + "\n" + render(document, format);
+}
+
 int report(const Arguments& arguments) {
-  const bool json = index_of_choice("format", arguments.get("format").value_or("text"), {"text", "json"}) == 1 ||
-                    arguments.has("json");
-  const LoadedResults loaded = load_results({arguments.operands.begin(), arguments.operands.end()});
-  for (const std::string& problem : loaded.problems) complain("skipped", problem);
-  if (loaded.results.empty()) {
-    throw InputError("no results found in " + join(arguments.operands, ", "),
-                     "give result files, folders of them, or the log of rank 0");
+  const Format format = format_asked_for(arguments);
+  ReportRequest request{.question = cost_question(arguments), .published = arguments.has("published")};
+  const std::vector<SystemPrices> prices = given_prices(arguments);
+  auto [results, problems] = read_operands(arguments.operands);
+  const auto table = arguments.get("table");
+  const bool is_plain_data = (format == Format::kJson || format == Format::kCsv) && !table;
+  if (is_plain_data && (request.published || arguments.has("job")))
+    complain("note", "--job and --published show in other tables than that of the results", "add --table all");
+
+  // Results in two currencies can still be printed as they are.
+  if (format != Format::kJson || table || !prices.empty())
+    request.prices = price_results(results, prices, request.question);
+  for (const std::string& warning : request.prices.warnings) complain("warning", warning, "");
+  request.skipped = problems;
+  if (arguments.has("anonymize")) hide_names(results, request);
+  write_output(arguments, report_text(results, request, format, table));
+  for (size_t i = 0; format == Format::kText && i < results.size(); ++i) {
+    const std::string prefix = results.size() > 1 ? fmt::format("case {}: ", i + 1) : "";
+    for (const std::string& warning : results[i].warnings) complain("warning", prefix + warning);
+    for (const std::string& reason : results[i].reasons) complain(name_of(results[i].status), prefix + reason);
   }
-  const std::string text = json ? to_text(loaded.results) + "\n" : text_report(loaded.results);
-  if (const auto file = arguments.get("output")) {
-    write_atomically(*file, text);
-  } else {
-    print(text);
-  }
-  for (size_t i = 0; !json && i < loaded.results.size(); ++i) {
-    const Result& result = loaded.results[i];
-    const std::string prefix = loaded.results.size() > 1 ? "case " + std::to_string(i + 1) + ": " : "";
-    for (const std::string& warning : result.warnings) complain("warning", prefix + warning);
-    for (const std::string& reason : result.reasons) complain(name_of(result.status), prefix + reason);
-  }
-  return loaded.problems.empty() ? 0 : 1;
+  return problems.empty() ? 0 : 1;
 }
 
 }  // namespace
 
 Command report_command() {
+  std::vector<Option> options = document_options();
+  options.push_back({"published", "", "add NVIDIA's and Lambda's figures for the same GPUs", "Output"});
+  std::ranges::move(cost_options(), std::back_inserter(options));
   return {"report",
-          "Show saved results: files, folders of them, or the log of a job's rank 0.",
+          "Findings, tables, charts and costs from saved results: files, folders, or the log of a job's rank 0.",
           {"RESULTS..."},
-          {{"format", "NAME", "text (default) or json", "Output"},
-           {"output", "FILE", "write it here (also -o)", "Output"},
-           json_option()},
-          "report gradmark-results/",
+          options,
+          R"(report lab/ cloud/ --prices prices.csv --job "90 epochs of 1281167" -o report.html)",
           report};
 }
 

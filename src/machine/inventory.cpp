@@ -20,6 +20,8 @@ std::optional<std::string> between(const std::optional<std::string>& text, std::
 }
 
 std::optional<std::string> container() {
+  // It leaves no mark but itself. It comes first, since it may run inside any of the others.
+  if (read_pseudo_file("/proc/" + std::to_string(::getppid()) + "/comm") == "bwrap") return "bubblewrap";
   if (environment_variable("KUBERNETES_SERVICE_HOST")) return "kubernetes";
   if (environment_variable("APPTAINER_CONTAINER") || environment_variable("SINGULARITY_CONTAINER")) return "apptainer";
   if (::access("/run/.containerenv", F_OK) == 0) return "podman";

@@ -3,11 +3,14 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <map>
 #include <random>
 #include <set>
 
 #include "base/error.h"
 #include "base/lines.h"
+#include "base/threads.h"
+#include "machine/cpu.h"
 #include "results/json.h"
 
 namespace gradmark {
@@ -26,55 +29,147 @@ fs::path create_new_folder(std::error_code& error) {
   return folder;
 }
 
-class Loader {
- public:
-  void load_file(const fs::path& file) {
-    guarded(file.string(), [&] {
-      const std::string text = read_text(file, kLargestFile);
-      const bool is_log = text.find(std::string(kMarker) + "{\"schema\"") != std::string::npos;
-      if (!is_log) return add(text);
+// Parsed JSON is copied and compared by recursion, so depth is checked beforehand.
+void refuse_deep_nesting(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (in_string) {
+      if (c == '\\') ++i;
+      in_string = c != '"';
+    } else if (c == '"') {
+      in_string = true;
+    } else if (c == '[' || c == '{') {
+      if (++depth > 32) throw Error("it is nested more than 32 deep, which no result is");
+    } else if (c == ']' || c == '}') {
+      --depth;
+    }
+  }
+}
+
+Result checked_result(const Json& json) {
+  if (const int schema = json.at("schema"); schema > kSchema) {
+    throw Error(fmt::format("its schema is {}, and this gradmark reads up to {}", schema, kSchema),
+                "use a newer gradmark");
+  }
+  Result result = json;
+  const bool has_figure = result.throughput && result.throughput->value > 0;
+  if (result.status == Status::kValid && !has_figure) throw Error("it is marked valid, but has no throughput above 0");
+  if (result.status != Status::kValid) result.throughput.reset();
+  if (result.settings.ranks.value_or(1) < 1) throw Error("its rank count is below 1");
+  return result;
+}
+
+// One file and what it holds.
+struct ResultFile {
+  fs::path path;
+  bool is_named = false;
+  LoadedResults found;
+  // Whether it might be another tool's log.
+  bool is_foreign = false;
+
+  void guarded(const std::string& where, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Json::exception&) {
+      found.problems.push_back(where + ": it holds no whole gradmark result");
+    } catch (const Error& error) {
+      found.problems.push_back(fmt::format("{}: {}", where, reason_from(error)));
+    }
+  }
+
+  void add(const std::string& where, std::string_view text) {
+    refuse_deep_nesting(text);
+    const Json parsed = Json::parse(text);
+    if (!parsed.is_array()) {
+      if (is_named || !parsed.contains(kTablesKey)) found.results.push_back(checked_result(parsed));
+      return;
+    }
+    for (int number = 1; const Json& json : parsed) {
+      guarded(fmt::format("{}, result {}", where, number++), [&] { found.results.push_back(checked_result(json)); });
+    }
+  }
+
+  void load() {
+    is_foreign = !is_named && path.extension() != ".json";
+    if (is_foreign) return;
+    guarded(path.string(), [&] {
+      // The JSON parser copes with line ends and UTF-8's byte-order mark itself, and much faster.
+      std::string text = read_file(path, kLargestFile);
+      if (!text.starts_with('{')) text = read_text(path, kLargestFile);
+      if (text.find(std::string(kMarker) + "{\"schema\"") == std::string::npos) {
+        is_foreign = is_named && text.find("\"schema\"") == std::string::npos;
+        return add(path.string(), text);
+      }
       for (int number = 1; const std::string& line : split(text, '\n')) {
         // Launchers and log collectors put their own prefixes before it.
         if (const size_t at = line.find(kMarker); at != std::string::npos) {
-          guarded(fmt::format("{}, line {}", file.string(), number), [&] { add(line.substr(at + kMarker.size())); });
+          const std::string where = fmt::format("{}, line {}", path.string(), number);
+          guarded(where, [&] { add(where, line.substr(at + kMarker.size())); });
         }
         ++number;
       }
     });
   }
 
-  LoadedResults loaded;
+  void import_with(const LogImporter& import_log) {
+    std::vector<std::string> as_ours = std::exchange(found.problems, {});
+    guarded(path.string(), [&] { found.results = import_log(path, read_text(path, kLargestFile)); });
+    if (found.results.empty() && found.problems.empty()) found.problems = std::move(as_ours);
+  }
+};
+
+// Knows a result again. Its cost does not count, since a report may have priced it anew.
+class SeenResults {
+ public:
+  bool is_new(const Result& result, const std::vector<Result>& kept) {
+    // Writing a result out takes long, so that is done only for those that agree in all of this.
+    auto& [first, hashes] =
+        alike_[fmt::format("{} {} {} {}", result.started, result.machine.host,
+                           result.throughput ? result.throughput->value : 0, result.settings.label.value_or(""))];
+    if (!first) {
+      first = kept.size();
+      return true;
+    }
+    if (hashes.empty()) hashes.insert(hash_of(kept[*first]));
+    return hashes.insert(hash_of(result)).second;
+  }
 
  private:
-  void guarded(const std::string& where, const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const Json::exception&) {
-      loaded.problems.push_back(where + ": it holds no whole gradmark result");
-    } catch (const Error& error) {
-      loaded.problems.push_back(fmt::format("{}: {}", where, reason_from(error)));
-    }
+  static size_t hash_of(const Result& result) {
+    Json json = result;
+    json.erase("cost");
+    return std::hash<std::string>()(to_text(json, -1));
   }
 
-  void add(const std::string& text) {
-    Json parsed = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > 32) throw Error("it is nested more than 32 deep, which no result is");
-      return true;
-    });
-    if (!parsed.is_array()) parsed = Json::array({std::move(parsed)});
-    for (const Json& json : parsed) {
-      if (const int schema = json.at("schema"); schema > kSchema) {
-        throw Error(fmt::format("its schema is {}, and this gradmark reads up to {}", schema, kSchema),
-                    "use a newer gradmark");
-      }
-      Result result = json;
-      if (seen_.insert(std::hash<std::string>()(to_text(result, -1))).second)
-        loaded.results.push_back(std::move(result));
-    }
-  }
-
-  std::set<size_t> seen_;
+  std::map<std::string, std::pair<std::optional<size_t>, std::set<size_t>>> alike_;
 };
+
+std::vector<ResultFile> list_result_files(const std::vector<fs::path>& paths, bool with_logs) {
+  std::vector<ResultFile> files;
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (error) {
+      throw InputError(fmt::format("cannot read {}: {}", path.string(), error.message()),
+                       "give result files, folders of them, or the log of rank 0");
+    }
+    if (!fs::is_directory(status)) {
+      files.push_back({.path = path, .is_named = true});
+      continue;
+    }
+    std::set<fs::path> inside;
+    for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
+      const fs::path ending = entry.path().extension();
+      if ((ending == ".json" && !entry.path().string().ends_with(kTraceExtension)) ||
+          (with_logs && (ending == ".txt" || ending == ".log") && entry.is_regular_file(error)))
+        inside.insert(entry.path());
+    }
+    for (const fs::path& file : inside) files.push_back({.path = file});
+  }
+  return files;
+}
 
 }  // namespace
 
@@ -101,27 +196,21 @@ fs::path ResultStore::save(const Result& result) {
 
 std::string log_line(const Result& result) { return std::string(kMarker) + to_text(result, -1); }
 
-LoadedResults load_results(const std::vector<fs::path>& paths) {
-  Loader loader;
-  for (const fs::path& path : paths) {
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    if (error) {
-      throw InputError(fmt::format("cannot read {}: {}", path.string(), error.message()),
-                       "give result files, folders of them, or the log of rank 0");
+LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log) {
+  std::vector<ResultFile> files = list_result_files(paths, import_log != nullptr);
+  for_each_in_parallel(std::ssize(files), std::min(usable_threads(), 16), [&](int64_t i) { files[i].load(); });
+  LoadedResults loaded;
+  loaded.results.reserve(files.size());
+  SeenResults seen;
+  for (ResultFile& file : files) {
+    if (file.is_foreign && import_log) file.import_with(import_log);
+    for (Result& result : file.found.results) {
+      if (seen.is_new(result, loaded.results)) loaded.results.push_back(std::move(result));
     }
-    if (!fs::is_directory(status)) {
-      loader.load_file(path);
-      continue;
-    }
-    std::set<fs::path> files;
-    for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
-      if (entry.path().extension() == ".json" && !entry.path().string().ends_with(kTraceExtension))
-        files.insert(entry.path());
-    }
-    for (const fs::path& file : files) loader.load_file(file);
+    loaded.problems.insert(loaded.problems.end(), file.found.problems.begin(), file.found.problems.end());
+    file = {};
   }
-  return std::move(loader.loaded);
+  return loaded;
 }
 
 }  // namespace gradmark

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/files.h"
@@ -11,6 +13,8 @@ namespace gradmark {
 
 // A profile's trace lies beside its result, under this ending.
 constexpr const char* kTraceExtension = ".trace.json";
+// The first key of a report's tables as JSON, by which a folder's reader knows to pass them over.
+constexpr const char* kTablesKey = "gradmark_tables";
 
 // A folder of result files, one for each case.
 class ResultStore {
@@ -36,8 +40,12 @@ struct LoadedResults {
   std::vector<std::string> problems;
 };
 
+// Reads another tool's log, or gives nothing if it is not one. It may throw Error, and is called from one thread.
+using LogImporter = std::function<std::vector<Result>(const fs::path&, std::string_view text)>;
+
 // From result files, folders of them, the output of --json, and logs. The same result given twice counts once.
+// `import_log` is tried on a named file that holds no result, and on the *.txt and *.log files of folders.
 // Throws InputError if a path does not exist.
-LoadedResults load_results(const std::vector<fs::path>& paths);
+LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log = {});
 
 }  // namespace gradmark

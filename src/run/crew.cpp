@@ -12,6 +12,9 @@
 namespace gradmark {
 namespace {
 
+// For a wrapper to take down its container once the worker has gone.
+constexpr double kTidyingSeconds = 3;
+
 std::string worker_path() {
   const fs::path path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "libexec" / "gradmark-worker";
   if (::access(path.c_str(), X_OK) != 0) {
@@ -42,6 +45,26 @@ std::map<std::string, std::string> environment_for(const Case& settings) {
   return variables;
 }
 
+std::vector<std::string> worker_command(const Case& settings) {
+  if (!settings.wrap) return {settings.worker ? fs::absolute(*settings.worker).string() : worker_path()};
+  std::vector<std::string> command = shell_words(*settings.wrap);
+  // A container runtime does not pass our environment on.
+  command.emplace_back("env");
+  for (const auto& [name, value] : environment_for(settings)) {
+    if (name != "THP_MEM_ALLOC_ENABLE" || settings.wrap->find(name) == std::string::npos)
+      command.push_back(fmt::format("{}={}", name, value));
+  }
+  command.push_back(settings.worker ? *settings.worker : worker_path());
+  return command;
+}
+
+// An older build's worker would leave these out of its account of the case.
+Json with_variant(Json message, const Case& settings) {
+  if (!settings.worker || !message.contains("result")) return message;
+  message["result"]["case"].update({{"price", settings.price}, {"wrap", settings.wrap}, {"worker", settings.worker}});
+  return message;
+}
+
 }  // namespace
 
 void Crew::start(const Assignment& assignment) {
@@ -51,10 +74,10 @@ void Crew::start(const Assignment& assignment) {
   }
   Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
-  auto process = std::make_unique<Process>(std::vector{worker_path()},
+  auto process = std::make_unique<Process>(worker_command(assignment.settings),
                                            Process::Options{theirs.get(), environment_for(assignment.settings)});
   const int rank = assignment.placement.seat();
-  workers_[rank] = {switchboard_->attach(std::move(ours)), std::move(process)};
+  workers_[rank] = {switchboard_->attach(std::move(ours)), std::move(process), assignment.settings};
   send(rank, {{"type", "assignment"}, {"assignment", assignment}});
 }
 
@@ -63,17 +86,39 @@ void Crew::send(int rank, const Json& message) {
 }
 
 void Crew::stop() {
-  for (const auto& [rank, worker] : workers_) worker.process->kill();
+  for (const auto& [rank, worker] : workers_) {
+    if (worker.settings.wrap) {
+      worker.process->adopt_descendants();
+    } else {
+      worker.process->kill();
+    }
+  }
+  // A worker ends when its channel closes, even in a container that a daemon runs, where no signal of ours arrives.
   for (const auto& [rank, worker] : workers_) switchboard_->close(worker.link);
+  const double deadline = now() + kTidyingSeconds;
+  for (const auto& [rank, worker] : workers_) {
+    if (worker.settings.wrap) worker.process->wait(deadline - now());
+  }
   workers_.clear();
 }
 
 std::optional<WorkerMessage> Crew::take(const Switchboard::Event& event) {
-  for (const auto& [rank, worker] : workers_) {
+  for (auto& [rank, worker] : workers_) {
     if (worker.link != event.link) continue;
-    if (event.message) return WorkerMessage{rank, *event.message};
+    // Once while the worker lives, and so before it can leave orphans; and once more at its end.
+    if (worker.settings.wrap && (!worker.has_spoken || !event.message)) worker.process->adopt_descendants();
+    if (event.message) {
+      worker.has_spoken = true;
+      return WorkerMessage{rank, with_variant(*event.message, worker.settings)};
+    }
     std::string outcome = worker.process->wait(1) ? worker.process->outcome() : event.why;
     if (worker.process->was_killed()) outcome += "; if nobody killed it, it ran out of memory, so lower --batch";
+    if (!worker.has_spoken && worker.settings.wrap && !worker.process->was_killed()) {
+      outcome += fmt::format(
+          " under `{}`; the wrapper must pass stdin and stdout through untouched (docker run -i), and find `env` and "
+          "the worker (--worker PATH)",
+          *worker.settings.wrap);
+    }
     return WorkerMessage{rank, {{"type", "exited"}, {"outcome", outcome}}};
   }
   return std::nullopt;

@@ -35,6 +35,8 @@ class Crew {
   struct Worker {
     Switchboard::Link link;
     std::unique_ptr<Process> process;
+    Case settings;
+    bool has_spoken = false;
   };
 
   Switchboard* switchboard_;

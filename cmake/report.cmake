@@ -1,0 +1,17 @@
+# Reports and comparisons. Each library uses only those above it.
+gradmark_library(gm_prices report/prices gm_analysis yaml-cpp::yaml-cpp)
+gradmark_library(gm_study report/study gm_prices)
+gradmark_library(gm_document report/document gm_report)
+gradmark_library(gm_sections report/sections gm_study gm_document)
+target_link_libraries(gm_cli PUBLIC gm_sections)
+
+# An HTML report carries Vega and Vega-Lite, and so their licences too.
+find_path(VEGA_MODULES vega-lite/build/vega-lite.min.js PATH_SUFFIXES share/vega-lite-cli/node_modules REQUIRED
+          DOC "The node_modules folder that holds vega and vega-lite")
+file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/report/document/page/*)
+foreach(package vega vega-lite)
+  configure_file(${VEGA_MODULES}/${package}/LICENSE ${PROJECT_BINARY_DIR}/generated/${package}.license COPYONLY)
+  list(APPEND page_files ${VEGA_MODULES}/${package}/build/${package}.min.js
+       ${PROJECT_BINARY_DIR}/generated/${package}.license)
+endforeach()
+gradmark_embed(gm_document page ${page_files})

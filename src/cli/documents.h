@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "report/document/formats.h"
+#include "results/store.h"
+
+// What `report` and `compare` share: reading results, and writing a document.
+namespace gradmark {
+
+std::vector<Option> document_options();
+
+// By --format or --json, or else by the ending of --output. Throws InputError.
+Format format_asked_for(const Arguments& arguments);
+
+// Names on stderr what it skips. Throws InputError if nothing can be read.
+LoadedResults read_operands(const std::vector<std::string>& operands);
+
+// Leaves only the table of this name, and no findings; "all" leaves everything. Throws InputError.
+void select_table(Document& document, const std::string& name);
+
+// To --output, or else to stdout.
+void write_output(const Arguments& arguments, const std::string& text);
+
+}  // namespace gradmark

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+// What a report says, in no format yet. All text is plain, and each format escapes it for itself.
+namespace gradmark {
+
+struct Cell {
+  Cell(std::string shown = {}, std::optional<double> exact = {}) : text(std::move(shown)), number(exact) {}
+  Cell(const char* shown) : text(shown) {}
+
+  // For people. Empty if it is not known.
+  std::string text;
+  // For programs, and for sorting.
+  std::optional<double> number;
+};
+
+Cell figure_cell(std::optional<double> value);
+Cell count_cell(std::optional<int64_t> value);
+Cell share_cell(std::optional<double> share);
+Cell ratio_cell(std::optional<double> ratio);
+Cell hours_cell(std::optional<double> hours);
+Cell money_cell(std::optional<double> amount, const std::string& currency);
+
+struct Column {
+  // For programs.
+  std::string key;
+  // For people, if the key with spaces will not do.
+  std::string heading;
+
+  std::string shown() const;
+};
+
+struct DataTable {
+  // What --table takes.
+  std::string name;
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows;
+  std::string note;
+  // Too wide for a page or a terminal, so it is there only if asked for by name.
+  bool is_for_screens = false;
+
+  // Those that have something in them.
+  std::vector<size_t> filled_columns() const;
+  bool is_numeric(size_t column) const;
+};
+
+// page/charts.js says what each kind needs.
+struct Chart {
+  std::string kind;
+  std::string title;
+  std::string subtitle;
+  // The axes' titles, and the like.
+  Json options = Json::object();
+  // One object for each mark. Its `tip` is shown on hover.
+  Json data = Json::array();
+  std::vector<std::string> commands;
+};
+
+struct Section {
+  std::string title;
+  std::string text;
+  std::vector<Chart> charts;
+  std::vector<DataTable> tables;
+};
+
+struct Finding {
+  // "fastest", "cheapest", "invalid".
+  std::string kind;
+  std::string text;
+};
+
+struct Document {
+  std::string title;
+  std::string subtitle;
+  std::vector<Finding> findings;
+  std::vector<Section> sections;
+
+  // Unless it has no chart and no row. Charts past a page's worth are left out, and the section says so.
+  void add(Section section);
+  // Of one kind, in order of weight. Those past the first few are only counted.
+  void add_findings(const std::string& kind, const std::vector<std::string>& texts);
+  std::vector<const DataTable*> tables() const;
+};
+
+// There is no use in making more for one section.
+constexpr size_t kMostCharts = 12;
+
+}  // namespace gradmark

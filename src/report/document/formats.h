@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "report/document/document.h"
+
+namespace gradmark {
+
+enum class Format : uint8_t { kText, kHtml, kCsv, kMarkdown, kJson };
+constexpr auto names_of(Format /*tag*/) { return std::array{"text", "html", "csv", "md", "json"}; }
+
+// CSV has no findings. Where it has several tables, each follows a blank line and a line with its name.
+std::string render(const Document& document, Format format);
+
+// One file that needs nothing else.
+std::string render_html(const Document& document);
+
+}  // namespace gradmark

@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "report/document/formats.h"
+#include "report/table.h"
+
+namespace gradmark {
+
+std::map<std::string_view, std::string_view> embedded_page();
+
+namespace {
+
+// The rest of a table waits in a <template>, which a browser does not lay out.
+constexpr size_t kRowsShown = 100;
+
+std::string html_text(std::string_view text) {
+  std::string safe;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '&': safe += "&amp;"; break;
+      case '"': safe += "&quot;"; break;
+      default: safe += c;
+    }
+  }
+  return safe;
+}
+
+// Nothing in it can end the <script> that holds it.
+std::string script_data(const Json& json) {
+  std::string safe;
+  for (const char c : to_text(json, -1)) {
+    if (c == '<') {
+      safe += "\\u003c";
+    } else {
+      safe += c;
+    }
+  }
+  return safe;
+}
+
+std::string html_cell(const Cell& cell, const Column& column) {
+  if (cell.number) return fmt::format(R"(<td data-n="{:.6g}">{})", *cell.number, html_text(cell.text));
+  if (column.key == "command") return fmt::format("<td class=long><code>{}</code>", html_text(cell.text));
+  return (cell.text.size() > 32 ? "<td class=long>" : "<td>") + html_text(cell.text);
+}
+
+std::string html_table(const DataTable& table) {
+  const std::vector<size_t> columns = table.filled_columns();
+  std::string html =
+      fmt::format("<div class=\"table{}\" data-name=\"{}\"><h3>{}</h3><div class=scroll><table><thead><tr>",
+                  table.is_for_screens ? " unprinted" : "", table.name, html_text(table.title));
+  for (const size_t column : columns) {
+    html += fmt::format("<th{}><button>{}</button>", table.is_numeric(column) ? " class=number" : "",
+                        html_text(table.columns[column].shown()));
+  }
+  html += "<tbody>\n";
+  for (size_t i = 0; i < table.rows.size(); ++i) {
+    html += i == kRowsShown ? "</table><template><tr>" : "<tr>";
+    for (const size_t column : columns) html += html_cell(table.rows[i][column], table.columns[column]);
+    html += "</tr>\n";
+  }
+  html += table.rows.size() > kRowsShown ? "</template></div>" : "</table></div>";
+  if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", html_text(table.note));
+  return html + "</div>\n";
+}
+
+std::string html_chart(const Chart& chart) {
+  std::string html = fmt::format(
+      "<figure data-kind=\"{}\"><script type=\"application/json\">{}</script><div class=plot></div>", chart.kind,
+      script_data(
+          {{"title", chart.title}, {"subtitle", chart.subtitle}, {"options", chart.options}, {"data", chart.data}}));
+  html += "<figcaption><button class=save>Save as SVG</button>";
+  std::vector<std::string> commands;
+  for (const std::string& command : chart.commands) {
+    if (!command.empty() && std::ranges::count(commands, html_text(command)) == 0)
+      commands.push_back(html_text(command));
+  }
+  if (!commands.empty())
+    html += fmt::format("<details><summary>Commands</summary><pre>{}</pre></details>", join(commands, "\n"));
+  return html + "</figcaption></figure>\n";
+}
+
+std::string html_body(const Document& document) {
+  std::string html =
+      fmt::format("<header><h1>{}</h1><p>{}</p><nav>", html_text(document.title), html_text(document.subtitle));
+  for (size_t i = 0; i < document.sections.size(); ++i)
+    html += fmt::format("<a href=\"#s{}\">{}</a> ", i, html_text(document.sections[i].title));
+  html += "</nav></header>\n<section id=findings><h2>Findings</h2><ul>\n";
+  for (const Finding& finding : document.findings)
+    html += fmt::format("<li data-kind=\"{0}\"><b>{0}</b> <span>{1}</span></li>\n", html_text(finding.kind),
+                        html_text(finding.text));
+  html += "</ul></section>\n";
+  for (size_t i = 0; i < document.sections.size(); ++i) {
+    const Section& section = document.sections[i];
+    html += fmt::format("<section id=s{}><h2>{}</h2><p>{}</p>\n", i, html_text(section.title), html_text(section.text));
+    for (const Chart& chart : section.charts) html += html_chart(chart);
+    for (const DataTable& table : section.tables) html += html_table(table);
+    html += "</section>\n";
+  }
+  return html;
+}
+
+}  // namespace
+
+std::string render_html(const Document& document) {
+  std::map<std::string_view, std::string_view> parts = embedded_page();
+  const std::string title = html_text(document.title);
+  const std::string body = html_body(document);
+  parts.insert({{"title", title}, {"body", body}});
+  // Each {{name}} of the page is one of the parts. What is put in is not looked at again.
+  std::string html;
+  std::string_view rest = parts.at("page.html");
+  for (size_t open = rest.find("{{"); open != std::string::npos; open = rest.find("{{")) {
+    const size_t close = rest.find("}}", open);
+    const std::string_view part = parts.at(rest.substr(open + 2, close - open - 2));
+    html.append(rest.substr(0, open)).append(part.substr(0, part.find("\n//# sourceMappingURL=")));
+    rest.remove_prefix(close + 2);
+  }
+  return html.append(rest);
+}
+
+}  // namespace gradmark

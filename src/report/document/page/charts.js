@@ -1,0 +1,223 @@
+"use strict";
+// A Vega-Lite specification for each kind of chart. Text from results goes only into data, titles and domains, never
+// into an expression.
+
+// Okabe and Ito's palette, with the yellow last. Lines and points also differ in shape.
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b", "#d9cc2e"];
+const INK = "#1b2430";
+const SOFT = "#566270";
+const NUMBERS = "abs(datum.value) >= 1e6 ? format(datum.value, '.3~s') : format(datum.value, ',.4~r')";
+
+const tips = { tooltip: { field: "tip" }, description: { field: "tip" } };
+const distinct = (data, field) => [...new Set(data.map((row) => row[field]).filter((value) => value != null))];
+const only = (role) => [{ filter: { field: "role", equal: role } }];
+const has = (field) => [{ filter: { field, valid: true } }];
+
+function axis(field, title, more = {}) {
+  return { field, type: "quantitative", title, ...more, axis: { labelExpr: NUMBERS, tickCount: 6, ...more.axis } };
+}
+
+function colour({ data, options }, field) {
+  const domain = options.order ?? distinct(data, field);
+  const present = distinct(data, field);
+  const range = present.map((name) => COLOURS[domain.indexOf(name) % COLOURS.length]);
+  const columns = present.some((name) => name.length > 14) ? 1 : options.width < 500 ? 3 : 6;
+  return {
+    field,
+    type: "nominal",
+    scale: { domain: present, range },
+    legend: present.some((name) => name) ? { title: null, columns, labelLimit: options.width - 90 } : null,
+  };
+}
+
+function shape(chart, field) {
+  const { scale, legend } = colour(chart, field);
+  return { field, type: "nominal", scale: { domain: scale.domain }, legend };
+}
+
+// Each bar has its name above it, where there is room for a long one even on a phone.
+function rows(chart, layers) {
+  const names = { type: "text", align: "left", dy: -14, x: 3, color: INK, limit: chart.options.width - 30, aria: false };
+  return {
+    height: { step: 40 },
+    encoding: { y: { field: "row", type: "ordinal", axis: null, scale: { paddingOuter: 0.25 } } },
+    layer: [
+      ...layers,
+      { transform: [{ aggregate: [], groupby: ["row", "label"] }], mark: names, encoding: { text: { field: "label" } } },
+    ],
+  };
+}
+
+// Ticks at the values themselves, on a scale of doublings.
+function doublings(data, title) {
+  const values = distinct(data, "x");
+  return axis("x", title, { scale: { type: "log", base: 2, nice: false, padding: 16 }, axis: { values, tickCount: 99 } });
+}
+
+function whiskers(x, color, transform = []) {
+  return {
+    transform: [...transform, ...has("low")],
+    mark: { type: "rule", aria: false },
+    encoding: { x, y: { field: "low", type: "quantitative" }, y2: { field: "high" }, color },
+  };
+}
+
+const CHARTS = {
+  // row, label, group, value, low, high, text
+  bars(chart) {
+    // One wide interval must not squash all the bars.
+    const top = Math.max(...chart.data.map((row) => Math.min(row.high ?? row.value, 1.5 * row.value)));
+    for (const row of chart.data) row.end = Math.min(row.high ?? row.value, top);
+    const x = (field) => axis(field, chart.options.x, { scale: { domain: [0, top * (1 + 70 / chart.options.width)], nice: false } });
+    return rows(chart, [
+      { name: "bars", mark: { type: "bar", size: 14 }, encoding: { x: x("value"), color: colour(chart, "group"), ...tips } },
+      { name: "intervals", transform: has("low"), mark: { type: "rule", color: INK, strokeWidth: 1.5, aria: false },
+        encoding: { x: x("low"), x2: { field: "end" } } },
+      { mark: { type: "text", align: "left", dx: 5, color: SOFT, aria: false }, encoding: { x: x("end"), text: { field: "text" } } },
+    ]);
+  },
+
+  // row, label, part, value
+  stack(chart) {
+    chart.data.forEach((row, index) => { row.index = index; });
+    const x = axis("value", chart.options.x, { stack: "zero", scale: chart.options.top ? { domain: [0, chart.options.top] } : {} });
+    return rows(chart, [{
+      name: "bars",
+      mark: { type: "bar", size: 14, stroke: "white", strokeWidth: 0.5 },
+      encoding: { x, color: colour(chart, "part"), order: { field: "index" }, ...tips },
+    }]);
+  },
+
+  // series, x, y, low, high
+  lines(chart) {
+    const x = doublings(chart.data, chart.options.x);
+    const y = axis("y", chart.options.y, { scale: chart.options.log ? { type: "log" } : {} });
+    const color = colour(chart, "series");
+    return { layer: [
+      { mark: { type: "line", aria: false }, encoding: { x, y, color } },
+      whiskers(x, color),
+      { name: "points", mark: "point", encoding: { x, y, color, shape: shape(chart, "series"), ...tips } },
+    ] };
+  },
+
+  // role (measured, ideal or projected), series, x, y, low, high, text
+  scaling(chart) {
+    const x = doublings(chart.data, chart.options.x);
+    const y = axis("y", chart.options.y, { scale: { type: "log", nice: false, padding: 20 } });
+    const color = colour(chart, "series");
+    const dashes = { measured: [1, 0], ideal: [2, 3], projected: [8, 5] };
+    const roles = distinct(chart.data, "role");
+    const strokeDash = {
+      field: "role",
+      scale: { domain: roles, range: roles.map((role) => dashes[role]) },
+      legend: { title: null, symbolStrokeColor: SOFT, symbolSize: 500, symbolType: "stroke" },
+    };
+    const line = (role, encoding) => ({
+      name: role, transform: only(role), mark: { type: "line", color: SOFT, aria: false }, encoding: { x, y, strokeDash, ...encoding },
+    });
+    return { layer: [
+      { transform: only("projected"), mark: { type: "area", opacity: 0.15, aria: false },
+        encoding: { x, y: { ...y, field: "low" }, y2: { field: "high" }, color } },
+      line("ideal", {}),
+      line("projected", { color }),
+      line("measured", { color }),
+      whiskers(x, color, only("measured")),
+      { name: "projections", transform: [...only("projected"), ...has("tip")], mark: { type: "point", filled: false, fill: "white" },
+        encoding: { x, y, color, ...tips } },
+      { name: "points", transform: only("measured"), mark: "point", encoding: { x, y, color, ...tips } },
+      { transform: has("text"), mark: { type: "text", dy: 15, dx: 4, aria: false }, encoding: { x, y, color, text: { field: "text" } } },
+    ] };
+  },
+
+  // reading (the axis's title), x, y; options.warmup
+  timeline(chart) {
+    const end = Math.max(...chart.data.map((row) => row.x));
+    const readings = distinct(chart.data, "reading");
+    const panel = (reading, index) => {
+      const x = axis("x", index === readings.length - 1 ? chart.options.x : null, { scale: { domain: [0, end], nice: false } });
+      const y = axis("y", reading, { scale: reading.includes("%") ? { domainMin: 0, domainMax: 100, clamp: true } : {},
+                                     axis: { tickCount: 3, minExtent: 36 } });
+      const transform = [{ filter: { field: "reading", equal: reading } }];
+      const warmup = { values: chart.options.warmup > 0 ? [{ x: 0, end: Math.min(end, chart.options.warmup) }] : [] };
+      return { width: chart.options.width - 80, height: 90, layer: [
+        { name: `warmup${index}`, data: warmup, mark: { type: "rect", color: "#c9d1da", opacity: 0.45, aria: false },
+          encoding: { x, x2: { field: "end" } } },
+        { transform, mark: { type: "line", color: COLOURS[index], aria: false }, encoding: { x, y } },
+        { name: `points${index}`, transform, mark: { type: "point", size: 16, color: COLOURS[index] }, encoding: { x, y, ...tips } },
+      ] };
+    };
+    return { vconcat: readings.map(panel), spacing: 10 };
+  },
+
+  // role (roof or layer), series, x, y, share
+  roofline(chart) {
+    const x = axis("x", chart.options.x, { scale: { type: "log", nice: false } });
+    const y = axis("y", chart.options.y, { scale: { type: "log", nice: false, padding: 14 } });
+    return { layer: [
+      { name: "roof", transform: only("roof"), mark: { type: "line", color: INK }, encoding: { x, y, ...tips } },
+      { name: "points", transform: only("layer"), mark: { type: "point", opacity: 0.65 },
+        encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"),
+                    size: { field: "share", type: "quantitative", legend: null, scale: { range: [16, 260] } }, ...tips } },
+    ] };
+  },
+
+  // role (frontier or beaten), series, x, y, text; options.deadline and options.budget
+  frontier(chart) {
+    const { deadline, budget, width } = chart.options;
+    const reach = (field, limit) => 1.2 * Math.max(limit ?? 0, ...chart.data.map((row) => row[field]));
+    const right = reach("x", deadline);
+    const x = axis("x", chart.options.x, { scale: { domain: [0, right] } });
+    const y = axis("y", chart.options.y, { scale: { domain: [0, reach("y", budget)] } });
+    const limit = (channel, encoding, value, text, place) => value == null ? [] : [
+      { data: { values: [{ [channel]: value }] }, mark: { type: "rule", color: SOFT, strokeDash: [6, 4] }, encoding },
+      { data: { values: [{ [channel]: value }] }, mark: { type: "text", text, color: SOFT, align: "left", ...place }, encoding },
+    ];
+    const names = (side, align, dx) => ({
+      transform: [...has("text"), { filter: { field: "x", ...side } }],
+      mark: { type: "text", align, dx, dy: -12, color: INK, limit: width * 0.35, aria: false },
+      encoding: { x, y, text: { field: "text" } },
+    });
+    return { layer: [
+      ...limit("x", { x }, deadline, "deadline", { y: 8, dx: 4 }),
+      ...limit("y", { y }, budget, "budget", { x: 4, dy: -8 }),
+      { name: "frontier", transform: only("frontier"), mark: { type: "line", color: INK, strokeWidth: 1.2, aria: false }, encoding: { x, y } },
+      { name: "rings", transform: only("frontier"), mark: { type: "point", filled: false, size: 260, color: INK, strokeWidth: 1.2, aria: false },
+        encoding: { x, y } },
+      { name: "points", mark: "point", encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"), ...tips } },
+      names({ lte: right * 0.6 }, "left", 9),
+      names({ gt: right * 0.6 }, "right", -9),
+    ] };
+  },
+};
+
+function wrapped(text, letters) {
+  const lines = [];
+  for (const word of text.split(" ")) {
+    if (lines.length && lines.at(-1).length + word.length < letters) lines.push(`${lines.pop()} ${word}`);
+    else lines.push(word);
+  }
+  return lines;
+}
+
+function specification(kind, chart, width) {
+  chart.options.width = width;
+  const view = CHARTS[kind](chart);
+  const size = view.vconcat ? {} : { width, height: 280, autosize: { type: "fit-x", contains: "padding" } };
+  return {
+    data: { values: chart.data },
+    title: { text: wrapped(chart.title, width / 9.5), subtitle: wrapped(chart.subtitle, width / 7), limit: width - 10 },
+    ...size,
+    ...view,
+    background: "white",
+    config: {
+      font: "Helvetica, Arial, sans-serif",
+      view: { stroke: null },
+      title: { anchor: "start", fontSize: 15, color: INK, subtitleColor: SOFT, subtitleFontSize: 12, offset: 10 },
+      axis: { gridColor: "#e8ebef", domainColor: "#9aa5b1", tickColor: "#9aa5b1", labelColor: SOFT, labelFontSize: 11,
+              titleColor: INK, titleFontSize: 12, titleFontWeight: "normal", titlePadding: 8, labelOverlap: "greedy", labelSeparation: 4 },
+      legend: { orient: "bottom", labelFontSize: 12, labelColor: INK, offset: 10, symbolLimit: 24, layout: { bottom: { direction: "vertical", margin: 4 } } },
+      point: { filled: true, size: 64, opacity: 1 },
+      text: { fontSize: 12 },
+    },
+  };
+}

@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "report/sections/common.h"
+
+namespace gradmark {
+namespace {
+
+// The mean over the runs, if all have it.
+std::optional<double> latency_of(const Figure& figure, std::optional<double> Latencies::* percentile) {
+  double sum = 0;
+  for (const Result* run : figure.runs) sum += (run->latency_ms.*percentile).value_or(NAN);
+  return sum > 0 ? std::optional(sum / static_cast<double>(figure.runs.size())) : std::nullopt;
+}
+
+void add_batch_charts(Section& section, std::vector<Figures> curves) {
+  const size_t count = curves.size();
+  std::ranges::stable_sort(curves, std::greater(), [](const Figures& curve) { return fastest_of(curve)->rate.value; });
+  curves.resize(std::min(count, kMostSeries));
+  Figures all;
+  for (const Figures& curve : curves) all.insert(all.end(), curve.begin(), curve.end());
+  const std::vector<std::string> names = names_within(all, {"batch"});
+  const std::string subtitle = listed(
+      {shared_by(all), count > curves.size() ? fmt::format("the fastest {} of {} curves", curves.size(), count) : ""},
+      "; ");
+  Chart rates{"lines",
+              heading_for(*all[0]) + ": throughput against batch size",
+              subtitle,
+              {{"x", "batch size (samples a rank)"}, {"y", fmt::format("throughput ({})", all[0]->unit)}}};
+  Chart latencies{"lines",
+                  heading_for(*all[0]) + ": latency against batch size",
+                  subtitle,
+                  {{"x", "batch size (samples a rank)"}, {"y", "median latency of a step (ms)"}, {"log", true}}};
+  rates.commands = latencies.commands = commands_for(all);
+  const Keys keys = varying_keys(all);
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Figure& figure = *all[i];
+    const int batch = figure.result->settings.batch.value_or(1);
+    rates.data.push_back({{"series", names[i]},
+                          {"x", batch},
+                          {"y", figure.rate.value},
+                          {"low", figure.rate.low},
+                          {"high", figure.rate.high},
+                          {"tip", tip_for(figure, keys)}});
+    if (const auto median = latency_of(figure, &Latencies::p50)) {
+      latencies.data.push_back(
+          {{"series", names[i]},
+           {"x", batch},
+           {"y", *median},
+           {"tip", fmt::format("{}\n{}\n{} ms", figure.system, figure.label(keys), format_figure(*median))}});
+    }
+  }
+  section.charts.push_back(std::move(rates));
+  if (!latencies.data.empty()) section.charts.push_back(std::move(latencies));
+}
+
+}  // namespace
+
+void add_batches(Document& document, const Study& study) {
+  Figures figures = study.plain_figures();
+  std::erase_if(figures, [](const Figure* figure) { return figure->result->settings.batch.value_or(0) < 1; });
+  std::vector<Figures> curves = series_across(figures, {"batch"});
+  std::erase_if(curves, [](const Figures& curve) { return curve.size() < 2; });
+
+  Section section{"Batch size", "A larger batch buys throughput with latency."};
+  DataTable table{"batches",
+                  "Throughput and latency by batch size",
+                  {{"system"},
+                   {"case"},
+                   {"batch"},
+                   {"throughput"},
+                   {"unit"},
+                   {"p50_ms", "p50 (ms)"},
+                   {"p90_ms", "p90 (ms)"},
+                   {"p99_ms", "p99 (ms)"}}};
+  Keys keys = study.telling_keys();
+  std::erase(keys, "batch");
+  for (Figures& curve : curves) {
+    std::ranges::sort(curve, {}, [](const Figure* figure) { return figure->result->settings.batch; });
+    for (const Figure* figure : curve) {
+      table.rows.push_back(
+          {figure->system, figure->label(keys), count_cell(figure->result->settings.batch),
+           figure_cell(figure->rate.value), figure->unit, figure_cell(latency_of(*figure, &Latencies::p50)),
+           figure_cell(latency_of(*figure, &Latencies::p90)), figure_cell(latency_of(*figure, &Latencies::p99))});
+    }
+  }
+  for (const auto& alike :
+       group_by(curves, [](const Figures& curve) { return std::pair(heading_for(*curve[0]), curve[0]->unit); })) {
+    if (section.charts.size() <= kMostCharts) add_batch_charts(section, alike);
+  }
+  section.tables.push_back(std::move(table));
+  document.add(std::move(section));
+}
+
+}  // namespace gradmark

@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "report/sections/common.h"
+
+namespace gradmark {
+namespace {
+
+// What a run shares with that on the baseline copy.
+std::pair<std::string, Settings> apart_from_storage(const Figure& figure) {
+  return {figure.system, without(figure.settings, {"data", "baseline", "cache", "split", "read_threads", "direct_io"})};
+}
+
+const Figure* with_cache(const Figures& figures, Cache cache) {
+  const auto found = std::ranges::find(figures, cache, [](const Figure* one) { return one->result->settings.cache; });
+  return found == figures.end() ? nullptr : *found;
+}
+
+std::optional<double> rate_if_any(const Figure* figure) {
+  return figure != nullptr ? std::optional(figure->rate.value) : std::nullopt;
+}
+
+}  // namespace
+
+void add_caches(Document& document, const Study& study) {
+  Section section{"Cold and warm", "A cold run reads from the storage, and a warm one from the page cache."};
+  DataTable table{"caches",
+                  "Cold beside warm",
+                  {{"system"},
+                   {"case"},
+                   {"ranks"},
+                   {"cold"},
+                   {"warm"},
+                   {"baseline", "warm local copy"},
+                   {"unit"},
+                   {"ratio", "cold / warm"},
+                   {"cold_proof"}}};
+  Keys keys = study.telling_keys();
+  std::erase_if(keys, [](const std::string& key) {
+    return key == "cache" || key == "ranks" || key == "baseline" || key == "direct_io";
+  });
+
+  Figures tested;
+  std::map<std::pair<std::string, Settings>, const Figure*> copies;
+  for (const Figure* figure : study.plain_figures()) {
+    if (figure->result->settings.baseline) {
+      copies[apart_from_storage(*figure)] = figure;
+    } else if (figure->result->settings.cache) {
+      tested.push_back(figure);
+    }
+  }
+  std::vector<std::string> findings;
+  // Threads are shared out among the ranks, so they follow the rank count.
+  for (const Figures& series : series_across(
+           tested, {"cache", "ranks", "threads", "decode_threads", "sync", "collectives", "gradient_precision"})) {
+    Figures bars;
+    std::vector<std::string> states;
+    for (const Figures& pair : series_across(series, {"cache"})) {
+      const Figure* cold = with_cache(pair, Cache::kCold);
+      const Figure* warm = with_cache(pair, Cache::kWarm);
+      const auto found = copies.find(apart_from_storage(*pair[0]));
+      const Figure* copy = found == copies.end() ? nullptr : found->second;
+      const Figure* reference = warm != nullptr ? warm : copy;
+      if (cold == nullptr || reference == nullptr) continue;
+      for (const auto& [figure, state] : {std::pair(cold, "cold"), {warm, "warm"}, {copy, "warm local copy"}}) {
+        if (figure == nullptr || bars.size() == kMostBars) continue;
+        bars.push_back(figure);
+        states.emplace_back(state);
+      }
+      const double ratio = cold->rate.value / reference->rate.value;
+      const int ranks = cold->result->settings.ranks.value_or(1);
+      const ColdProof proof = cold->result->storage.cold_proof.value_or(ColdProof::kNone);
+      table.rows.push_back({cold->system, cold->label(keys), count_cell(ranks), figure_cell(cold->rate.value),
+                            figure_cell(rate_if_any(warm)), figure_cell(rate_if_any(copy)), cold->unit,
+                            ratio_cell(ratio), name_of(proof)});
+      findings.push_back(fmt::format("{} on {}, {}: cold runs at {}x the speed of {}{}.", cold->label(keys),
+                                     cold->system, format_count(ranks, "rank"), format_figure(ratio),
+                                     warm != nullptr ? "warm" : "the warm local copy",
+                                     proof == ColdProof::kNone ? ", but the reads are not proven cold" : ""));
+    }
+    if (bars.empty() || section.charts.size() > kMostCharts) continue;
+    Keys own = varying_keys(bars, {"cache", "ranks", "data", "baseline", "direct_io"});
+    own.insert(own.begin(), "ranks");
+    std::vector<std::string> names;
+    for (size_t i = 0; i < bars.size(); ++i) names.push_back(listed({bars[i]->label(own), states[i]}, ": "));
+    Chart& chart = section.charts.emplace_back(bars_of(bars, names, "cache"));
+    chart.title += ": cold and warm";
+    chart.options["order"] = {"cold", "warm", "warm local copy"};
+    for (size_t i = 0; i < bars.size(); ++i) chart.data[i]["group"] = states[i];
+  }
+  section.tables.push_back(std::move(table));
+  document.add_findings("storage", findings);
+  document.add(std::move(section));
+}
+
+}  // namespace gradmark

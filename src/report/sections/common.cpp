@@ -1,0 +1,95 @@
+#include "report/sections/common.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace gradmark {
+namespace {
+
+bool has_one_system(const Figures& figures) {
+  return std::ranges::all_of(figures, [&](const Figure* figure) { return figure->system == figures[0]->system; });
+}
+
+std::string short_figure(double value) {
+  if (value < 1e9) return format_figure(value);
+  return value < 1e12 ? format_figure(value / 1e9) + " G" : format_figure(value / 1e12) + " T";
+}
+
+}  // namespace
+
+std::string listed(std::vector<std::string> phrases, std::string_view separator) {
+  std::erase(phrases, "");
+  return join(phrases, separator);
+}
+
+std::string rate_text(double value, const std::string& unit) {
+  return short_figure(value) + (value < 1e9 ? " " : "") + unit;
+}
+
+std::string tip_for(const Figure& figure, const Keys& keys) {
+  const Estimate& rate = figure.rate;
+  const std::string interval =
+      rate.low && rate.high
+          ? fmt::format("95% interval {} to {}, {}", short_figure(*rate.low), short_figure(*rate.high),
+                        figure.runs.size() > 1 ? fmt::format("over {} runs", figure.runs.size()) : "within one run")
+          : "";
+  return listed({figure.system, figure.label(keys), rate_text(rate.value, figure.unit), interval}, "\n");
+}
+
+std::string heading_for(const Figure& figure) { return figure.label({"model", "mode", "origin"}); }
+
+std::string shared_by(const Figures& figures) {
+  const Keys varying = varying_keys(figures);
+  Keys keys = keys_of(figures[0]->settings);
+  std::erase_if(keys, [&](const std::string& key) {
+    static const Keys worth_saying{"engine", "device", "batch", "ranks", "data", "cache", "emulate"};
+    return key == "model" || key == "mode" || std::ranges::count(varying, key) > 0 ||
+           (role_of(key) != KeyRole::kWork && std::ranges::count(worth_saying, key) == 0);
+  });
+  return listed({has_one_system(figures) ? figures[0]->system : "", figures[0]->label(keys)}, ": ");
+}
+
+std::vector<std::string> names_within(const Figures& figures, const Keys& except) {
+  const Keys keys = varying_keys(figures, except);
+  const bool needs_system = keys.empty() || !has_one_system(figures);
+  std::vector<std::string> names;
+  for (const Figure* figure : figures)
+    names.push_back(listed({needs_system ? figure->system : "", figure->label(keys)}, ": "));
+  return names;
+}
+
+std::string work_text(const Figure& figure, const Study& study) {
+  return describe(work_of(figure.settings), study.telling_keys());
+}
+
+std::vector<std::string> commands_for(const Figures& figures) {
+  std::vector<std::string> commands;
+  for (const Figure* figure : figures) commands.push_back(figure->command);
+  return commands;
+}
+
+Chart bars_of(const Figures& figures, const std::vector<std::string>& names, const std::string& colour_key) {
+  Chart chart{.kind = "bars",
+              .title = heading_for(*figures[0]),
+              .subtitle = shared_by(figures),
+              .commands = commands_for(figures)};
+  chart.options["x"] = fmt::format("throughput ({})", figures[0]->unit);
+  const Keys keys = varying_keys(figures);
+  for (size_t i = 0; i < figures.size(); ++i) {
+    const Estimate& rate = figures[i]->rate;
+    chart.data.push_back({{"row", i},
+                          {"label", names[i]},
+                          {"group", setting(figures[i]->settings, colour_key)},
+                          {"value", rate.value},
+                          {"low", rate.low},
+                          {"high", rate.high},
+                          {"text", short_figure(rate.value)},
+                          {"tip", tip_for(*figures[i], keys)}});
+  }
+  return chart;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/document/document.h"
+#include "report/study/settings.h"
+
+namespace gradmark {
+
+struct NamedResults {
+  std::string name;
+  std::vector<Result> results;
+};
+
+struct CompareRequest {
+  // Keys in which a pair may differ.
+  Keys across;
+  double tolerance = 0.02;
+  std::optional<double> fail_below;
+};
+
+struct Comparison {
+  Document document;
+  bool has_tripped = false;
+};
+
+// Each of the others against the first. One alone is divided by `across`, or else by system, or else by host.
+// Throws InputError if there is nothing to compare.
+Comparison compare_results(std::vector<NamedResults> operands, const CompareRequest& request);
+
+}  // namespace gradmark

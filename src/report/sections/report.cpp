@@ -1,0 +1,54 @@
+#include "report/sections/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/units.h"
+#include "base/version.h"
+#include "report/sections/common.h"
+#include "report/sections/costs.h"
+
+namespace gradmark {
+namespace {
+
+std::string overview_of(const Study& study) {
+  std::set<std::string> systems;
+  std::set<std::string> days;
+  for (const Run& run : study.runs()) {
+    systems.insert(run.system);
+    if (!run.result->started.empty()) days.insert(run.result->started.substr(0, 10));
+  }
+  std::string when = days.empty() ? "" : ", " + *days.begin();
+  if (days.size() > 1) when += " to " + *days.rbegin();
+  return fmt::format("{} from {}{}. Made by gradmark {}.", format_count(std::ssize(study.runs()), "result"),
+                     format_count(std::ssize(systems), "system"), when, version());
+}
+
+}  // namespace
+
+Document build_report(const std::vector<Result>& results, const ReportRequest& request) {
+  const Study study(results);
+  Document document{"gradmark report", overview_of(study)};
+  add_throughput(document, study);
+  add_costs(document, study, request.prices, request.question);
+  for (const auto add : {add_variants, add_scaling, add_caches, add_tenants, add_batches, add_step_time, add_timelines})
+    add(document, study);
+  if (request.published) add_published(document, study);
+  add_problems(document, study);
+  add_systems(document, study);
+  add_results(document, study, request.prices.currency);
+  for (const std::string& problem : request.skipped)
+    document.findings.push_back({"skipped", "Skipped " + problem + "."});
+
+  // What a buyer asks first comes first, and the small print last.
+  const std::vector<std::string> first{"decision",    "fastest", "cheapest", "buy or rent", "bottleneck",
+                                       "did not fit", "invalid", "failed",   "unsupported"};
+  std::ranges::stable_sort(document.findings, {}, [&](const Finding& finding) {
+    return std::tuple(std::ranges::find(first, finding.kind), finding.kind == "skipped", finding.kind == "warning");
+  });
+  return document;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/document/document.h"
+#include "report/study/offers.h"
+
+namespace gradmark {
+
+struct ReportRequest {
+  // Of these results.
+  PriceBook prices;
+  CostQuestion question;
+  bool published = false;
+  // What could not be read.
+  std::vector<std::string> skipped;
+};
+
+// Findings first, and then whichever sections the results support. Throws InputError.
+Document build_report(const std::vector<Result>& results, const ReportRequest& request);
+
+}  // namespace gradmark

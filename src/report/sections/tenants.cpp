@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "report/sections/common.h"
+
+namespace gradmark {
+namespace {
+
+struct TenantRates {
+  const Figure* together = nullptr;
+  std::optional<double> alone, whole;
+};
+
+std::pair<std::string, Settings> tenant_key(const Figure& figure) {
+  return {figure.system, without(figure.settings, {"phase"})};
+}
+
+std::tuple<std::string, Settings, std::string, bool> whole_key(const Figure& figure) {
+  return {owner_of(*figure.result), work_of(figure.settings), setting(figure.settings, "engine"),
+          figure.result->on_gpu()};
+}
+
+// A whole GPU, or all the cores that there are.
+bool has_whole_device(const Result& result) {
+  if (result.settings.ranks > 1) return false;
+  const auto& gpu = result.machine.gpu;
+  return gpu ? !gpu->is_mig_instance() && !gpu->mig_enabled
+             : result.settings.device == "cpu" && !result.requested.contains("threads");
+}
+
+// Unlike work adds up only as shares: of the whole device if that is known, or else of each tenant's rate alone.
+Chart tenants_chart(const std::vector<TenantRates>& tenants, const Figures& figures) {
+  const auto all = [&](const auto& holds) { return std::ranges::all_of(tenants, holds); };
+  const bool is_alike = all([&](const TenantRates& one) { return whole_key(*one.together) == whole_key(*figures[0]); });
+  const bool has_whole = all([](const TenantRates& one) { return one.whole.has_value(); });
+  const bool has_alone = all([](const TenantRates& one) { return one.alone.has_value(); });
+  Chart chart{.kind = "stack",
+              .title = is_alike ? heading_for(*figures[0]) + ": tenants" : "Tenants",
+              .subtitle = shared_by(figures),
+              .commands = {figures[0]->command}};
+  chart.options["x"] =
+      has_whole ? "share of the whole device's throughput (%)" : "share of each tenant's throughput alone (%)";
+  if (is_alike) chart.options["x"] = fmt::format("throughput ({})", figures[0]->unit);
+  if (!is_alike && !has_whole && !has_alone) return chart;
+
+  const std::vector<std::string> names = names_within(figures);
+  for (size_t i = 0; i < tenants.size(); ++i) {
+    const TenantRates& tenant = tenants[i];
+    const double scale = is_alike ? 1 : 100 / (has_whole ? tenant.whole : tenant.alone).value_or(1);
+    const auto add = [&](int row, const std::string& label, double rate) {
+      chart.data.push_back(
+          {{"row", row},
+           {"label", label},
+           {"part", names[i]},
+           {"value", rate * scale},
+           {"tip", fmt::format("{}\n{}\n{}", names[i], label, rate_text(rate, tenant.together->unit))}});
+    };
+    add(0, "all at once", tenant.together->rate.value);
+    if (has_alone) add(1, "each alone, added up", tenant.alone.value_or(0));
+  }
+  if (has_whole) {
+    const double whole = tenants[0].whole.value_or(0);
+    chart.data.push_back({{"row", 2},
+                          {"label", "the whole device, one tenant"},
+                          {"part", "whole device"},
+                          {"value", is_alike ? whole : 100},
+                          {"tip", "whole device\n" + (is_alike ? rate_text(whole, figures[0]->unit) : "100%")}});
+  }
+  return chart;
+}
+
+std::string tenants_finding(const std::vector<TenantRates>& tenants) {
+  double gain = 0;
+  double slowest = 0;
+  for (const TenantRates& tenant : tenants) {
+    gain += tenant.together->rate.value / tenant.whole.value_or(NAN);
+    slowest = std::max(slowest, tenant.alone.value_or(0) / tenant.together->rate.value);
+  }
+  return fmt::format(
+      "{} at once on {}: {}.", format_count(std::ssize(tenants), "tenant"), owner_of(*tenants[0].together->result),
+      listed({gain > 0 ? fmt::format("they do {}x the work of the whole device", format_figure(gain))
+                       : "there is no result of the whole device to set them against",
+              slowest > 0 ? fmt::format("the worst hit takes {}x as long as alone", format_figure(slowest)) : ""},
+             ", and "));
+}
+
+}  // namespace
+
+void add_tenants(Document& document, const Study& study) {
+  Figures together;
+  std::map<std::pair<std::string, Settings>, double> alone;
+  std::map<std::tuple<std::string, Settings, std::string, bool>, double> wholes;
+  for (const Figure* figure : study.figures()) {
+    const auto& phase = figure->result->settings.phase;
+    if (phase == SharePhase::kTogether) {
+      together.push_back(figure);
+    } else if (phase) {
+      alone[tenant_key(*figure)] = figure->rate.value;
+    } else if (has_whole_device(*figure->result)) {
+      double& best = wholes[whole_key(*figure)];
+      best = std::max(best, figure->rate.value);
+    }
+  }
+
+  Section section{
+      "Tenants", "Tenants on slices of one machine. The whole device is its best figure for the same work and engine."};
+  DataTable table{"tenants",
+                  "Tenants",
+                  {{"system"},
+                   {"tenant"},
+                   {"case"},
+                   {"alone"},
+                   {"together"},
+                   {"whole_device"},
+                   {"unit"},
+                   {"slowdown"},
+                   {"share", "share of the whole"}}};
+  Keys keys = study.telling_keys();
+  std::erase_if(keys, [](const std::string& key) { return key == "tenant" || key == "phase"; });
+  std::vector<std::string> findings;
+  // A round starts at its lowest tenant, and figures are in the order in which they ran.
+  int round = 0;
+  std::optional<int> last;
+  const auto round_of = [&](const Figure* figure) {
+    if (figure->result->settings.tenant <= std::exchange(last, figure->result->settings.tenant)) ++round;
+    return round;
+  };
+  std::ranges::stable_sort(together, {}, [](const Figure* figure) { return figure->result->started; });
+  for (const Figures& figures : group_by(together, round_of)) {
+    std::vector<TenantRates> tenants;
+    for (const Figure* figure : figures) {
+      TenantRates tenant{.together = figure, .whole = figure->result->sharing.baseline};
+      if (alone.contains(tenant_key(*figure))) tenant.alone = alone[tenant_key(*figure)];
+      if (!tenant.whole && wholes.contains(whole_key(*figure))) tenant.whole = wholes[whole_key(*figure)];
+      const double rate = figure->rate.value;
+      table.rows.push_back({figure->system, count_cell(figure->result->settings.tenant), figure->label(keys),
+                            figure_cell(tenant.alone), figure_cell(rate), figure_cell(tenant.whole), figure->unit,
+                            tenant.alone ? ratio_cell(*tenant.alone / rate) : Cell(),
+                            tenant.whole ? share_cell(rate / *tenant.whole) : Cell()});
+      tenants.push_back(tenant);
+    }
+    findings.push_back(tenants_finding(tenants));
+    if (section.charts.size() > kMostCharts) continue;
+    if (Chart chart = tenants_chart(tenants, figures); !chart.data.empty()) section.charts.push_back(std::move(chart));
+  }
+  section.tables.push_back(std::move(table));
+  document.add_findings("tenants", findings);
+  document.add(std::move(section));
+}
+
+}  // namespace gradmark

@@ -1,0 +1,176 @@
+#include "report/study/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "results/json.h"
+
+namespace gradmark {
+namespace {
+
+bool is_among(const std::string& key, std::initializer_list<std::string_view> keys) {
+  return std::ranges::count(keys, key) > 0;
+}
+
+std::string text_of_value(const Json& value) {
+  if (value.is_null() || value == false) return "";
+  if (value.is_boolean()) return "yes";
+  return value.is_string() ? value.get<std::string>() : to_text(value, -1);
+}
+
+Keys in_spoken_order(const std::set<std::string>& set) {
+  static const Keys first{"model", "mode", "origin", "engine", "device", "precision", "batch", "ranks", "threads"};
+  Keys keys(set.begin(), set.end());
+  std::ranges::stable_sort(keys, {}, [](const std::string& key) { return std::ranges::find(first, key); });
+  return keys;
+}
+
+std::string phrase_for(const std::string& key, const std::string& value) {
+  if (is_among(key, {"model", "origin", "engine", "device", "precision", "phase", "isa"})) return value;
+  if (key == "mode") return value == "data" ? "data bench" : value;
+  if (key == "cache") return value + " cache";
+  if (key == "data") return is_among(value, {"synthetic", "sample", "real"}) ? value + " data" : "data " + value;
+  if (key == "image_size") return value + " px";
+  std::string name = key;
+  std::ranges::replace(name, '_', ' ');
+  if (key.ends_with("threads") || key == "ranks")
+    return value + " " + name.substr(0, name.size() - (value == "1" ? 1 : 0));
+  return value == "yes" ? name : name + " " + value;
+}
+
+}  // namespace
+
+KeyRole role_of(const std::string& key) {
+  if (is_among(key, {"repeat",
+                     "seed",
+                     "label",
+                     "price",
+                     "timeout",
+                     "steps",
+                     "duration",
+                     "epochs",
+                     "warmup",
+                     "profile",
+                     "project",
+                     "project_bandwidth",
+                     "batch_rule",
+                     "label_offset",
+                     "skip_damaged",
+                     "batch_for",
+                     "nearest_precision",
+                     "no_oversubscribe",
+                     "save",
+                     "training_accuracy"}))
+    return KeyRole::kRecord;
+  if (is_among(key, {"wrap", "worker", "isa"})) return KeyRole::kVariant;
+  if (is_among(key, {"engine", "device", "batch", "ranks", "threads", "read_threads", "decode_threads", "direct_io",
+                     "sync", "collectives", "gradient_precision", "baseline", "tenant", "phase", "learning_rate",
+                     "weight_decay", "weights", "split", "before_case"}))
+    return KeyRole::kTuning;
+  return is_among(key, {"data", "cache", "optimizer", "no_decode", "emulate", "origin"}) ? KeyRole::kCondition
+                                                                                         : KeyRole::kWork;
+}
+
+Settings settings_of(const Result& result) {
+  Settings settings;
+  const Json all = result.settings;
+  for (const auto& [key, value] : all.items()) {
+    if (std::string text = text_of_value(value); !text.empty() && role_of(key) != KeyRole::kRecord)
+      settings[key] = std::move(text);
+  }
+  if (result.origin != Origin::kMeasured) settings["origin"] = name_of(result.origin);
+  return settings;
+}
+
+Keys all_setting_keys() {
+  Keys keys;
+  const Json all = Case();
+  for (const auto& [key, value] : all.items()) {
+    if (role_of(key) != KeyRole::kRecord) keys.push_back(key);
+  }
+  return keys;
+}
+
+std::string setting(const Settings& settings, const std::string& key) {
+  const auto found = settings.find(key);
+  return found == settings.end() ? "" : found->second;
+}
+
+Settings without(Settings settings, const Keys& keys) {
+  for (const std::string& key : keys) settings.erase(key);
+  return settings;
+}
+
+Settings work_of(const Settings& settings) {
+  Settings work = settings;
+  std::erase_if(work, [](const auto& entry) { return role_of(entry.first) < KeyRole::kCondition; });
+  if (is_among(setting(work, "precision"), {"bf16", "fp16", "amp"})) work["precision"] = "16-bit mixed";
+  if (!is_among(setting(work, "data"), {"", "synthetic", "sample"})) work["data"] = "real";
+  return work;
+}
+
+Keys varying_keys(const std::vector<const Settings*>& all) {
+  std::set<std::string> keys;
+  for (const Settings* settings : all) {
+    for (const auto& [key, value] : *settings) {
+      if (setting(*all[0], key) != value) keys.insert(key);
+    }
+    for (const auto& [key, value] : *all[0]) {
+      if (!settings->contains(key)) keys.insert(key);
+    }
+  }
+  return in_spoken_order(keys);
+}
+
+Keys keys_of(const Settings& settings) {
+  std::set<std::string> keys;
+  for (const auto& [key, value] : settings) keys.insert(key);
+  return in_spoken_order(keys);
+}
+
+std::string describe(const Settings& settings, const Keys& keys) {
+  std::string text;
+  for (const std::string& key : keys) {
+    const std::string value = setting(settings, key);
+    if (value.empty()) continue;
+    if (!text.empty()) text += key == "mode" ? " " : ", ";
+    text += phrase_for(key, value);
+  }
+  return text;
+}
+
+std::string command_of(const Result& result) {
+  if (result.origin == Origin::kImported || result.origin == Origin::kPublished) return "";
+  const Case& settings = result.settings;
+  const Json all = settings;
+  Requested options = result.requested;
+  // What was left to the machine is pinned to what it chose.
+  for (const char* key : {"engine", "precision", "batch", "threads"}) {
+    if (const std::string value = text_of_value(all.at(key)); !value.empty()) options[key] = value;
+  }
+  if (settings.ranks > 1) options["ranks"] = text_of_value(all.at("ranks"));
+  if (settings.device != "auto") options["device"] = settings.device;
+  for (const char* key : {"repeat", "model", "mode", "batch_for", "nearest_precision"}) options.erase(key);
+
+  std::string command = "gradmark " + phrase_for("mode", name_of(settings.mode));
+  if (settings.mode == Mode::kData) {
+    command += " " + shell_quoted(settings.data);
+    options.erase("data");
+  } else if (settings.model) {
+    command += " " + shell_quoted(*settings.model);
+  }
+  for (const auto& [key, text] : options) {
+    const auto value = all.find(key);
+    const bool is_open = key == "batch" && !settings.batch && text == "max";
+    if (value != all.end() && text_of_value(*value).empty() && !is_open) continue;
+    std::string name = key;
+    std::ranges::replace(name, '_', '-');
+    const bool is_flag = text == "true" && (value == all.end() || value->is_boolean());
+    command += is_flag ? " --" + name : fmt::format(" --{} {}", name, shell_quoted(text));
+  }
+  return command;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "results/result.h"
+
+// A case as text, key by key. A key that is not named here defines the work, so a new option needs no change to
+// reports, and is at worst kept apart from what it could have been set beside.
+namespace gradmark {
+
+// What does not apply is absent. `origin` is there too, unless it is "measured".
+using Settings = std::map<std::string, std::string>;
+using Keys = std::vector<std::string>;
+
+enum class KeyRole : uint8_t {
+  // It leaves the figure's meaning alone: the run's length, its seed, its label.
+  kRecord,
+  // What the worker ran in.
+  kVariant,
+  // How the work was done. A system is ranked by its best.
+  kTuning,
+  // Work that `compare` pairs in spite of, with a warning.
+  kCondition,
+  kWork,
+};
+
+KeyRole role_of(const std::string& key);
+
+// Without the keys of kRecord.
+Settings settings_of(const Result& result);
+Keys all_setting_keys();
+
+std::string setting(const Settings& settings, const std::string& key);
+Settings without(Settings settings, const Keys& keys);
+
+// What two figures must share to be ranked: the same wherever the data lies, and for either 16-bit format.
+Settings work_of(const Settings& settings);
+
+// Those that differ among them, in the order in which people name them.
+Keys varying_keys(const std::vector<const Settings*>& all);
+Keys keys_of(const Settings& settings);
+
+// "resnet50 train, torch, fp32, batch 16", of these keys.
+std::string describe(const Settings& settings, const Keys& keys);
+
+// The command that measures this again, without --repeat. Empty for another tool's result.
+std::string command_of(const Result& result);
+
+}  // namespace gradmark

@@ -1,0 +1,216 @@
+#include "report/study/study.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/cost.h"
+#include "base/text.h"
+
+namespace gradmark {
+namespace {
+
+using RunList = std::vector<Run*>;
+
+// What a run says of its system, each as a phrase. A key that is absent says nothing.
+using Traits = std::map<std::string, std::string>;
+
+Traits variant_traits(const Run& run) {
+  const Case& settings = run.result->settings;
+  Traits traits{{"1", settings.wrap.value_or("bare")}, {"2", settings.worker ? "worker " + *settings.worker : ""}};
+  if (settings.computes() || settings.mode == Mode::kProbe) traits["3"] = settings.isa.value_or("");
+  return traits;
+}
+
+Traits machine_traits(const Run& run) {
+  const Machine& machine = run.result->machine;
+  // A case that did not run has its supervisor's view, or none.
+  if (!run.result->throughput || machine.kernel.empty()) return {};
+  Traits traits{
+      {"cpu", machine.cpu.value_or("")},
+      {"cores", machine.cores ? fmt::format("{} cores", *machine.cores) : ""},
+      {"kernel", "kernel " + machine.kernel},
+      {"os", machine.os.value_or("")},
+      {"container", machine.container.value_or("no container")},
+      {"vm", machine.virtual_machine.value_or("no VM")},
+      {"quota", machine.cpu_quota ? fmt::format("quota {:g}", *machine.cpu_quota) : ""},
+      {"memory", machine.memory_limit_bytes ? fmt::format("limit {} MB", *machine.memory_limit_bytes / 1'000'000) : ""},
+      {"pages", machine.huge_pages ? "huge pages " + *machine.huge_pages : ""}};
+  if (const auto& gpu = machine.gpu) {
+    traits["gpu"] = gpu->name;
+    if (gpu->power_limit_watts) traits["power"] = fmt::format("{:.0f} W", *gpu->power_limit_watts);
+  }
+  for (const auto& [name, version] : run.result->software) {
+    if (name != "launcher" && run.result->origin != Origin::kImported)
+      traits["~" + name] = fmt::format("{} {}", name, version);
+  }
+  return traits;
+}
+
+// A long command keeps its ends, and a number if another has the same ones.
+std::string shortened(const std::string& text, std::map<std::string, std::vector<std::string>>& known) {
+  if (text.size() <= 48) return text;
+  size_t head = 24;
+  size_t tail = text.size() - 18;
+  while ((text[head] & 0xc0) == 0x80 && head > 0) --head;
+  while (tail < text.size() && (text[tail] & 0xc0) == 0x80) ++tail;
+  const std::string ends = text.substr(0, head) + "…" + text.substr(tail);
+  std::vector<std::string>& alike = known[ends];
+  const auto place = std::ranges::find(alike, text) - alike.begin();
+  if (place == std::ssize(alike)) alike.push_back(text);
+  return place == 0 ? ends : fmt::format("{} #{}", ends, place + 1);
+}
+
+void tell_systems_apart(const RunList& runs, Traits (*traits_of)(const Run&)) {
+  std::map<std::string, std::vector<std::string>> known;
+  for (const RunList& namesakes : group_by(runs, &Run::system)) {
+    std::vector<Traits> traits;
+    std::map<std::string, std::set<std::string>> values;
+    for (const Run* run : namesakes) {
+      for (const auto& [key, phrase] : traits.emplace_back(traits_of(*run))) values[key].insert(phrase);
+    }
+    for (size_t i = 0; i < namesakes.size(); ++i) {
+      std::vector<std::string> phrases;
+      for (const auto& [key, phrase] : traits[i]) {
+        if (values[key].size() > 1 && !phrase.empty()) phrases.push_back(shortened(phrase, known));
+      }
+      if (!phrases.empty()) namesakes[i]->system += " (" + join(phrases, ", ") + ")";
+    }
+  }
+}
+
+// Tenants that ran together get the command of all of them, which also keeps them from those with other neighbours.
+void join_tenants(RunList runs) {
+  std::erase_if(runs, [](const Run* run) { return run->result->settings.phase != SharePhase::kTogether; });
+  for (size_t first = 0, last = 1; first < runs.size(); first = last++) {
+    while (last < runs.size() && runs[last]->result->settings.tenant > runs[last - 1]->result->settings.tenant) ++last;
+    std::string command = "gradmark share";
+    for (size_t i = first; i < last; ++i)
+      command += " --tenant " + shell_quoted(runs[i]->command.substr(runs[i]->command.find(' ') + 1));
+    for (size_t i = first; i < last; ++i) runs[i]->command = command;
+  }
+}
+
+Figure figure_from(const RunList& repeats) {
+  Figure figure{*repeats[0]};
+  for (const Run* run : repeats) figure.runs.push_back(run->result);
+  const Throughput first = figure.result->throughput.value_or(Throughput());
+  figure.unit = first.unit;
+  figure.rate = repeats.size() > 1 ? pool_rates(figure.rates()) : Estimate{first.value, first.low, first.high};
+  if (figure.command.empty()) return figure;
+  if (repeats.size() > 1) figure.command += fmt::format(" --repeat {}", repeats.size());
+  if (const int nodes = machines_of(*figure.result); nodes > 1) figure.command += fmt::format(" # on {} nodes", nodes);
+  return figure;
+}
+
+void drop_variant_keys(Keys& keys) {
+  std::erase_if(keys, [](const std::string& key) { return role_of(key) == KeyRole::kVariant; });
+}
+
+}  // namespace
+
+std::vector<double> Figure::rates() const {
+  std::vector<double> values;
+  for (const Result* run : runs) {
+    if (run->throughput) values.push_back(run->throughput->value);
+  }
+  return values;
+}
+
+std::string Figure::label(const Keys& keys) const {
+  if (result->settings.batch_rule != BatchRule::kLowered) return describe(settings, keys);
+  Settings marked = settings;
+  marked["batch"] += "*";
+  return describe(marked, keys);
+}
+
+Study::Study(const std::vector<Result>& results) {
+  runs_.reserve(results.size());
+  RunList in_time;
+  for (const Result& result : results) {
+    runs_.push_back({&result, settings_of(result), owner_of(result), command_of(result)});
+    in_time.push_back(&runs_.back());
+  }
+  tell_systems_apart(in_time, variant_traits);
+  tell_systems_apart(in_time, machine_traits);
+  std::ranges::stable_sort(in_time, {}, [](const Run* run) -> const std::string& { return run->result->started; });
+  join_tenants(in_time);
+
+  std::erase_if(in_time, [](const Run* run) { return !run->result->throughput; });
+  std::vector<RunList> cases = group_by(in_time, [](const Run* run) {
+    const bool together = run->result->settings.phase == SharePhase::kTogether;
+    return std::tuple(run->system, run->settings, together ? run->command : "");
+  });
+  std::ranges::sort(cases, {}, [](const RunList& repeats) { return std::ranges::min(repeats); });
+  for (const RunList& repeats : cases) figures_.push_back(figure_from(repeats));
+
+  // A key tells something if it varies within a model's mode: training has an optimiser whether or not others do.
+  Settings telling{{"model", ""}, {"mode", ""}, {"origin", ""}};
+  for (const Figures& alike : group_by(figures(), [](const Figure* figure) {
+         return std::pair(setting(figure->settings, "model"), setting(figure->settings, "mode"));
+       })) {
+    for (const std::string& key : varying_keys(alike)) telling[key];
+  }
+  for (const char* key : {"engine", "precision", "batch"}) telling[key];
+  telling_keys_ = keys_of(telling);
+}
+
+Figures Study::figures() const {
+  Figures all;
+  for (const Figure& figure : figures_) all.push_back(&figure);
+  return all;
+}
+
+Figures Study::plain_figures() const {
+  Figures plain = figures();
+  std::erase_if(plain, [](const Figure* figure) {
+    return figure->result->settings.tenant || figure->result->settings.mode == Mode::kProbe;
+  });
+  return plain;
+}
+
+std::string owner_of(const Result& result) {
+  return result.settings.label.value_or(result.machine.host.empty() ? "unnamed" : result.machine.host);
+}
+
+Keys varying_keys(const Figures& figures, const Keys& except) {
+  std::vector<const Settings*> all;
+  for (const Figure* figure : figures) all.push_back(&figure->settings);
+  Keys keys = varying_keys(all);
+  drop_variant_keys(keys);
+  std::erase_if(keys, [&](const std::string& key) {
+    if (std::ranges::count(except, key) > 0) return true;
+    // These come with several ranks or with real data, and say something only if they then differ.
+    if (key != "sync" && key != "collectives" && key != "gradient_precision" && key != "split" &&
+        !key.ends_with("_threads"))
+      return false;
+    std::set<std::string> values;
+    for (const Settings* settings : all) values.insert(setting(*settings, key));
+    return values.size() - values.count("") < 2;
+  });
+  return keys;
+}
+
+std::vector<Figures> series_across(const Figures& figures, const Keys& keys) {
+  return group_by(figures,
+                  [&](const Figure* figure) { return std::pair(figure->system, without(figure->settings, keys)); });
+}
+
+const Figure* fastest_of(const Figures& figures) {
+  return std::ranges::max(figures, {}, [](const Figure* figure) { return figure->rate.value; });
+}
+
+std::string ranking_engine(const Figures& figures) {
+  std::map<std::string, std::set<std::string>> systems;
+  for (const Figure* figure : figures) systems[setting(figure->settings, "engine")].insert(figure->system);
+  return std::ranges::max_element(systems, {},
+                                  [](const auto& entry) {
+                                    const bool is_torch = entry.first == "torch";
+                                    return std::tuple(is_torch && entry.second.size() > 1, entry.second.size(),
+                                                      is_torch);
+                                  })
+      ->first;
+}
+
+}  // namespace gradmark

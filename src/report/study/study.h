@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "analysis/repeats.h"
+#include "report/study/settings.h"
+
+// Results from anywhere, sorted into systems and figures.
+namespace gradmark {
+
+struct Run {
+  const Result* result = nullptr;
+  Settings settings;
+  // The label, or else the host; then in brackets whatever tells it from others of that name.
+  std::string system;
+  std::string command;
+};
+
+// The valid runs of one case on one system, in the order in which they started.
+struct Figure : Run {
+  std::vector<const Result*> runs;
+  // Of one run, with its own interval; of several, with the interval that their scatter gives.
+  Estimate rate;
+  std::string unit;
+
+  std::vector<double> rates() const;
+  // As describe() does, with a lowered batch marked.
+  std::string label(const Keys& keys) const;
+};
+
+using Figures = std::vector<const Figure*>;
+
+// It points into the results, which must outlive it.
+class Study {
+ public:
+  explicit Study(const std::vector<Result>& results);
+  Study(const Study&) = delete;
+  Study& operator=(const Study&) = delete;
+
+  // One for each result, in order.
+  const std::vector<Run>& runs() const { return runs_; }
+  Figures figures() const;
+  // Not a tenant's, nor a probe's.
+  Figures plain_figures() const;
+  // The model, the mode, and whatever else varies here, apart from what the systems' names tell.
+  const Keys& telling_keys() const { return telling_keys_; }
+
+ private:
+  std::vector<Run> runs_;
+  std::vector<Figure> figures_;
+  Keys telling_keys_;
+};
+
+// The label, or else the host.
+std::string owner_of(const Result& result);
+
+// Those that vary among the figures, apart from `except` and from what the systems' names tell.
+Keys varying_keys(const Figures& figures, const Keys& except = {});
+
+// In the order in which their keys first appear.
+template <class Item, class KeyOf>
+std::vector<std::vector<Item>> group_by(const std::vector<Item>& items, const KeyOf& key_of) {
+  std::map<std::decay_t<std::invoke_result_t<KeyOf, const Item&>>, size_t> places;
+  std::vector<std::vector<Item>> groups;
+  for (const Item& item : items) {
+    const size_t place = places.try_emplace(std::invoke(key_of, item), groups.size()).first->second;
+    if (place == groups.size()) groups.emplace_back();
+    groups[place].push_back(item);
+  }
+  return groups;
+}
+
+// By system, and by all settings but these.
+std::vector<Figures> series_across(const Figures& figures, const Keys& keys);
+
+const Figure* fastest_of(const Figures& figures);
+
+// The engine on which to rank figures of one work: torch if it has several systems, or else the one that has the most.
+std::string ranking_engine(const Figures& figures);
+
+}  // namespace gradmark
