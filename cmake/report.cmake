@@ -4,6 +4,10 @@ gradmark_library(gm_study report/study gm_prices)
 gradmark_library(gm_document report/document gm_report)
 gradmark_library(gm_sections report/sections gm_study gm_document)
 target_link_libraries(gm_cli PUBLIC gm_sections)
+# These spend their time in the allocator, and compile much faster like this.
+foreach(library gm_prices gm_study gm_document gm_sections)
+  target_compile_options(${library} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 # An HTML report carries Vega and Vega-Lite, and so their licences too.
 find_path(VEGA_MODULES vega-lite/build/vega-lite.min.js PATH_SUFFIXES share/vega-lite-cli/node_modules REQUIRED

@@ -17,11 +17,12 @@ namespace gradmark {
 namespace {
 
 // Of all that the folder holds, since it may have served earlier runs too. The results are safe whatever happens here.
-void write_folder_report(const fs::path& folder) {
-  const fs::path file = folder / "report.html";
+void write_folder_report(const ResultStore& store) {
+  const fs::path file = store.folder() / "report.html";
   try {
-    const LoadedResults loaded = load_results({folder});
-    const Document report = build_report(loaded.results, {.prices = own_prices(loaded.results)});
+    const LoadedResults loaded = load_results(store.files());
+    const Document report =
+        build_report(loaded.results, {.prices = own_prices(loaded.results), .skipped = loaded.problems});
     write_atomically(file, render_html(report));
     complain("report", file.string(), "");
   } catch (const std::exception& error) {
@@ -69,7 +70,7 @@ void Recorder::on_result(const Result& result) {
 bool Recorder::finish(const std::vector<Result>& results) const {
   print(json_ ? to_text(results) + "\n" : text_report(results));
   if (store_ && !results.empty() && all_saved_) complain("saved", store_->folder().string(), "");
-  if (store_ && results.size() > 1 && all_saved_ && interrupt_signal() == 0) write_folder_report(store_->folder());
+  if (store_ && results.size() > 1 && all_saved_ && interrupt_signal() == 0) write_folder_report(*store_);
   return all_saved_;
 }
 

@@ -194,6 +194,17 @@ fs::path ResultStore::save(const Result& result) {
   return file;
 }
 
+std::vector<fs::path> ResultStore::files() const {
+  std::set<fs::path> found;
+  for (const auto& entry : fs::directory_iterator(folder_)) {
+    const std::string name = entry.path().filename().string();
+    const size_t digits = name.find_first_not_of("0123456789");
+    if (name.ends_with(".json") && !name.ends_with(kTraceExtension) && digits >= 3 && name[digits] == '-')
+      found.insert(entry.path());
+  }
+  return {found.begin(), found.end()};
+}
+
 std::string log_line(const Result& result) { return std::string(kMarker) + to_text(result, -1); }
 
 LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log) {

@@ -25,6 +25,8 @@ class ResultStore {
   const fs::path& folder() const { return folder_; }
   // Atomically, and never over another result, even one of another process.
   fs::path save(const Result& result);
+  // Those that save() has named, in this run or another.
+  std::vector<fs::path> files() const;
 
  private:
   fs::path folder_;

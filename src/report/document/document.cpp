@@ -10,7 +10,7 @@
 namespace gradmark {
 namespace {
 
-constexpr size_t kMostFindingsOfAKind = 6;
+constexpr size_t kMostFindingsOfAKind = 4;
 
 }  // namespace
 

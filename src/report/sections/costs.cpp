@@ -138,7 +138,7 @@ class CostSection {
     if (offers.empty()) return;
     const Offer best = cheapest_of(offers);
     std::erase_if(offers, [&](const Offer& offer) { return offer.figure->system == best.figure->system; });
-    std::string text = fmt::format("{}: {} {} {} a million {}, at {} an hour for {}.", work_, name_for(best),
+    std::string text = fmt::format("{}: {} {} {} a million {} ({} an hour for {}).", work_, name_for(best),
                                    offers.empty() ? "costs" : "is cheapest, at", money(best.cost_of(1e6)),
                                    noun_of(*best.figure), money(best.per_hour), best.basis);
     if (!question_->job.text.empty())
@@ -216,6 +216,11 @@ class CostSection {
     buying_.rows.push_back({bought.figure->system, work_, name_for(rented), money_cell(owned.purchase, currency_),
                             money_cell(rent, currency_), figure_cell(hours), share_cell(share),
                             share && *share <= 1 ? "yes" : "no"});
+    // Against its own like, the answer is the same for every work.
+    if (!weighed_
+             .insert(fmt::format("{} {} {} {}", bought.figure->system, rented.figure->system, rented.tariff, verdict))
+             .second)
+      return;
     findings_["buy or rent"].push_back(
         fmt::format("{}: against renting {}, buying {} {}.", work_, name_for(rented), bought.figure->system, verdict));
   }
@@ -295,6 +300,7 @@ class CostSection {
                      {"utilization", "break-even utilisation"},
                      {"pays_off"}}};
   std::map<std::string, std::vector<std::string>> findings_;
+  std::set<std::string> weighed_;
 };
 
 void check_baseline(const Figures& figures, const std::string& name) {
@@ -309,7 +315,10 @@ void check_baseline(const Figures& figures, const std::string& name) {
 }  // namespace
 
 void add_costs(Document& document, const Study& study, const PriceBook& prices, const CostQuestion& question) {
-  const Figures figures = study.plain_figures();
+  Figures figures = study.plain_figures();
+  // Nobody buys a machine to read data with no model, unless that is all there is.
+  const auto reads_only = [](const Figure* figure) { return figure->result->settings.mode == Mode::kData; };
+  if (!std::ranges::all_of(figures, reads_only)) std::erase_if(figures, reads_only);
   if (question.baseline) check_baseline(figures, *question.baseline);
   Offers offers;
   std::set<std::string> unpriced;
@@ -345,6 +354,9 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
   if (!any_price && question.job.text.empty() && !question.baseline) return;
 
   std::vector<Offers> works = group_by(offers, [](const Offer& offer) { return work_of(offer.figure->settings); });
+  // Where there are systems to choose from comes first.
+  std::ranges::stable_partition(
+      works, [](const Offers& work) { return work.front().figure->system != work.back().figure->system; });
   CostSection section(study, prices, question);
   for (const Offers& work : works) section.add_work(work);
   section.finish(document);

@@ -17,13 +17,15 @@ Chart shares_chart(Figures figures) {
     figures.resize(kMostBars / 2);
   }
   Chart chart{"stack",
-              "Where a step's time goes",
+              "where a step's time goes",
               listed({shared_by(figures), count > figures.size()
                                               ? fmt::format("the {} of {} cases that wait most", figures.size(),
                                                             format_count(static_cast<int64_t>(count)))
                                               : ""},
                      "; "),
               {{"x", "share of a step (%)"}, {"top", 100}}};
+  const Settings common = without(figures[0]->settings, varying_keys(figures));
+  chart.title = listed({describe(common, {"model", "mode"}), chart.title}, ": ");
   chart.commands = commands_for(figures);
   const std::vector<std::string> names = names_within(figures);
   for (size_t i = 0; i < figures.size(); ++i) {
@@ -86,7 +88,7 @@ Chart roofline_chart(const Figure& figure, const Result& result, const Profile& 
   Chart chart{"roofline",
               heading_for(figure) + ": roofline",
               fmt::format("{}. The roof is {} GB/s and {} GFLOP/s ({}). Each point is a layer, sized by its time; one "
-                          "that works from a cache can lie above the roof.",
+                          "that works from a cache or by Winograd can lie above the roof.",
                           shared_by({&figure}), format_figure(bandwidth), format_figure(peak),
                           result.peak.source.value_or("source unknown")),
               {{"x", "arithmetic intensity (FLOP/byte)"}, {"y", "speed (GFLOP/s)"}, {"order", all_names<Phase>()}}};

@@ -80,6 +80,7 @@ Settings settings_of(const Result& result) {
     if (std::string text = text_of_value(value); !text.empty() && role_of(key) != KeyRole::kRecord)
       settings[key] = std::move(text);
   }
+  if (result.settings.mode == Mode::kProbe) settings.erase("data");
   if (result.origin != Origin::kMeasured) settings["origin"] = name_of(result.origin);
   return settings;
 }
@@ -134,7 +135,7 @@ std::string describe(const Settings& settings, const Keys& keys) {
   std::string text;
   for (const std::string& key : keys) {
     const std::string value = setting(settings, key);
-    if (value.empty()) continue;
+    if (value.empty() || (key == "cache" && value == name_of(Cache::kAsFound))) continue;
     if (!text.empty()) text += key == "mode" ? " " : ", ";
     text += phrase_for(key, value);
   }

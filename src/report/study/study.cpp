@@ -179,12 +179,12 @@ Keys varying_keys(const Figures& figures, const Keys& except) {
   for (const Figure* figure : figures) all.push_back(&figure->settings);
   Keys keys = varying_keys(all);
   drop_variant_keys(keys);
+  // These come with several ranks, real data or training, and say something only if they then differ.
+  static const Keys followers{"sync",           "collectives", "gradient_precision", "split",       "read_threads",
+                              "decode_threads", "optimizer",   "learning_rate",      "weight_decay"};
   std::erase_if(keys, [&](const std::string& key) {
     if (std::ranges::count(except, key) > 0) return true;
-    // These come with several ranks or with real data, and say something only if they then differ.
-    if (key != "sync" && key != "collectives" && key != "gradient_precision" && key != "split" &&
-        !key.ends_with("_threads"))
-      return false;
+    if (std::ranges::count(followers, key) == 0) return false;
     std::set<std::string> values;
     for (const Settings* settings : all) values.insert(setting(*settings, key));
     return values.size() - values.count("") < 2;

@@ -11,7 +11,7 @@ const NUMBERS = "abs(datum.value) >= 1e6 ? format(datum.value, '.3~s') : format(
 const tips = { tooltip: { field: "tip" }, description: { field: "tip" } };
 const distinct = (data, field) => [...new Set(data.map((row) => row[field]).filter((value) => value != null))];
 const only = (role) => [{ filter: { field: "role", equal: role } }];
-const has = (field) => [{ filter: { field, valid: true } }];
+const has = (field) => [{ filter: `isValid(datum.${field})` }];
 
 function axis(field, title, more = {}) {
   return { field, type: "quantitative", title, ...more, axis: { labelExpr: NUMBERS, tickCount: 6, ...more.axis } };
@@ -39,7 +39,7 @@ function shape(chart, field) {
 function rows(chart, layers) {
   const names = { type: "text", align: "left", dy: -14, x: 3, color: INK, limit: chart.options.width - 30, aria: false };
   return {
-    height: { step: 40 },
+    height: 40 * distinct(chart.data, "row").length + 16,
     encoding: { y: { field: "row", type: "ordinal", axis: null, scale: { paddingOuter: 0.25 } } },
     layer: [
       ...layers,
@@ -54,26 +54,50 @@ function doublings(data, title) {
   return axis("x", title, { scale: { type: "log", base: 2, nice: false, padding: 16 }, axis: { values, tickCount: 99 } });
 }
 
-function whiskers(x, color, transform = []) {
-  return {
-    transform: [...transform, ...has("low")],
-    mark: { type: "rule", aria: false },
-    encoding: { x, y: { field: "low", type: "quantitative" }, y2: { field: "high" }, color },
-  };
+// A logarithmic axis, with ticks at 1, 2 and 5 of each decade, or closer if those would be too few.
+function decades(data, field, title) {
+  const all = distinct(data, field);
+  const domain = [Math.min(...all) / 1.6, Math.max(...all) * 1.6];
+  const span = domain[1] / domain[0];
+  const steps = span > 3000 ? [1] : span > 8 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
+  const values = [];
+  for (let power = Math.floor(Math.log10(domain[0])); 10 ** power < domain[1]; ++power) {
+    values.push(...steps.map((step) => step * 10 ** power).filter((value) => value >= domain[0] && value <= domain[1]));
+  }
+  return axis(field, title, { scale: { type: "log", domain, nice: false }, axis: { values, tickCount: 99 } });
+}
+
+// One wide interval must not squash the chart, so it is cut short, and an arrow says so.
+function whiskers(data, x, y, color) {
+  const [bottom, top] = y.scale.domain ?? [0, 1.5 * Math.max(...distinct(data, "y"))];
+  for (const row of data.filter((one) => one.low != null)) {
+    Object.assign(row, { low: Math.max(row.low, bottom), high: Math.min(row.high, top), cut: row.high > top ? top : null });
+  }
+  const measured = { filter: "datum.role != 'projected'" };
+  return [
+    { transform: [measured, ...has("low")], mark: { type: "rule", aria: false },
+      encoding: { x, y: { ...y, field: "low" }, y2: { field: "high" }, color } },
+    { transform: [measured, ...has("cut")], mark: { type: "point", shape: "triangle-up", size: 24, aria: false },
+      encoding: { x, y: { ...y, field: "cut" }, color } },
+  ];
 }
 
 const CHARTS = {
   // row, label, group, value, low, high, text
   bars(chart) {
-    // One wide interval must not squash all the bars.
+    // As in whiskers().
     const top = Math.max(...chart.data.map((row) => Math.min(row.high ?? row.value, 1.5 * row.value)));
-    for (const row of chart.data) row.end = Math.min(row.high ?? row.value, top);
+    for (const row of chart.data) {
+      Object.assign(row, { end: Math.min(row.high ?? row.value, top), cut: row.high > top ? top : null });
+    }
     const x = (field) => axis(field, chart.options.x, { scale: { domain: [0, top * (1 + 70 / chart.options.width)], nice: false } });
     return rows(chart, [
       { name: "bars", mark: { type: "bar", size: 14 }, encoding: { x: x("value"), color: colour(chart, "group"), ...tips } },
       { name: "intervals", transform: has("low"), mark: { type: "rule", color: INK, strokeWidth: 1.5, aria: false },
         encoding: { x: x("low"), x2: { field: "end" } } },
-      { mark: { type: "text", align: "left", dx: 5, color: SOFT, aria: false }, encoding: { x: x("end"), text: { field: "text" } } },
+      { transform: has("cut"), mark: { type: "point", shape: "triangle-right", size: 40, color: INK, aria: false },
+        encoding: { x: x("cut") } },
+      { mark: { type: "text", align: "left", dx: 7, color: SOFT, aria: false }, encoding: { x: x("end"), text: { field: "text" } } },
     ]);
   },
 
@@ -91,11 +115,11 @@ const CHARTS = {
   // series, x, y, low, high
   lines(chart) {
     const x = doublings(chart.data, chart.options.x);
-    const y = axis("y", chart.options.y, { scale: chart.options.log ? { type: "log" } : {} });
+    const y = chart.options.log ? decades(chart.data, "y", chart.options.y) : axis("y", chart.options.y, { scale: {} });
     const color = colour(chart, "series");
     return { layer: [
       { mark: { type: "line", aria: false }, encoding: { x, y, color } },
-      whiskers(x, color),
+      ...whiskers(chart.data, x, y, color),
       { name: "points", mark: "point", encoding: { x, y, color, shape: shape(chart, "series"), ...tips } },
     ] };
   },
@@ -103,7 +127,7 @@ const CHARTS = {
   // role (measured, ideal or projected), series, x, y, low, high, text
   scaling(chart) {
     const x = doublings(chart.data, chart.options.x);
-    const y = axis("y", chart.options.y, { scale: { type: "log", nice: false, padding: 20 } });
+    const y = decades(chart.data, "y", chart.options.y);
     const color = colour(chart, "series");
     const dashes = { measured: [1, 0], ideal: [2, 3], projected: [8, 5] };
     const roles = distinct(chart.data, "role");
@@ -121,8 +145,8 @@ const CHARTS = {
       line("ideal", {}),
       line("projected", { color }),
       line("measured", { color }),
-      whiskers(x, color, only("measured")),
-      { name: "projections", transform: [...only("projected"), ...has("tip")], mark: { type: "point", filled: false, fill: "white" },
+      ...whiskers(chart.data, x, y, color),
+      { name: "projections", transform: only("projected"), mark: { type: "point", filled: false, fill: "white" },
         encoding: { x, y, color, ...tips } },
       { name: "points", transform: only("measured"), mark: "point", encoding: { x, y, color, ...tips } },
       { transform: has("text"), mark: { type: "text", dy: 15, dx: 4, aria: false }, encoding: { x, y, color, text: { field: "text" } } },
@@ -139,7 +163,7 @@ const CHARTS = {
                                      axis: { tickCount: 3, minExtent: 36 } });
       const transform = [{ filter: { field: "reading", equal: reading } }];
       const warmup = { values: chart.options.warmup > 0 ? [{ x: 0, end: Math.min(end, chart.options.warmup) }] : [] };
-      return { width: chart.options.width - 80, height: 90, layer: [
+      return { width: chart.options.width - 76, height: 90, layer: [
         { name: `warmup${index}`, data: warmup, mark: { type: "rect", color: "#c9d1da", opacity: 0.45, aria: false },
           encoding: { x, x2: { field: "end" } } },
         { transform, mark: { type: "line", color: COLOURS[index], aria: false }, encoding: { x, y } },
@@ -151,8 +175,8 @@ const CHARTS = {
 
   // role (roof or layer), series, x, y, share
   roofline(chart) {
-    const x = axis("x", chart.options.x, { scale: { type: "log", nice: false } });
-    const y = axis("y", chart.options.y, { scale: { type: "log", nice: false, padding: 14 } });
+    const x = decades(chart.data, "x", chart.options.x);
+    const y = decades(chart.data, "y", chart.options.y);
     return { layer: [
       { name: "roof", transform: only("roof"), mark: { type: "line", color: INK }, encoding: { x, y, ...tips } },
       { name: "points", transform: only("layer"), mark: { type: "point", opacity: 0.65 },
@@ -172,6 +196,13 @@ const CHARTS = {
       { data: { values: [{ [channel]: value }] }, mark: { type: "rule", color: SOFT, strokeDash: [6, 4] }, encoding },
       { data: { values: [{ [channel]: value }] }, mark: { type: "text", text, color: SOFT, align: "left", ...place }, encoding },
     ];
+    // A name that would run into one before it is left to the tooltip.
+    const named = [];
+    for (const row of chart.data.filter((one) => one.text)) {
+      const isNear = (other) => Math.abs(other.x - row.x) < 0.45 * right && Math.abs(other.y - row.y) < 0.07 * y.scale.domain[1];
+      if (named.some(isNear)) row.text = null;
+      else named.push(row);
+    }
     const names = (side, align, dx) => ({
       transform: [...has("text"), { filter: { field: "x", ...side } }],
       mark: { type: "text", align, dx, dy: -12, color: INK, limit: width * 0.35, aria: false },

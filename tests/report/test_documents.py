@@ -1,0 +1,130 @@
+"""What a report reads, and how each format carries it."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from made_up import SCHEMA_1, Tables, made_up, on_gpu, save
+from markdown_it import MarkdownIt
+from support.machine import gradmark, results
+
+
+def test_a_schema_1_result_opens_in_every_format():
+    figure = json.loads(SCHEMA_1.read_text())["throughput"]["value"]
+    for name in ("text", "html", "md"):
+        assert f"{figure:.1f} images/s" in gradmark("report", SCHEMA_1, "--format", name).stdout
+    (row,) = csv.DictReader(io.StringIO(gradmark("report", SCHEMA_1, "--format", "csv").stdout))
+    assert float(row["throughput"]) == figure == results("report", SCHEMA_1)[0]["throughput"]["value"]
+    assert row["per_hour"] == row["watts"] == ""
+
+
+def test_all_formats_carry_the_same_tables():
+    save("r", *[made_up(100 * ranks**0.5, ranks=ranks, price="3.6") for ranks in (1, 4)], made_up(None, batch=999))
+    tables = Tables("report", "r")
+    assert tables.column("scaling", "ranks", "speed_up", "efficiency") == [(1, 1, 1), (4, 2, 0.5)]
+    printed = {name: gradmark("report", "r", "--format", name, "--table", "all").stdout for name in ("csv", "md", "html", "text")}
+    blocks = [block.split("\n", 1) for block in printed["csv"].split("\n\n")]
+    assert {name: len(list(csv.DictReader(io.StringIO(rows)))) for name, rows in blocks} == {
+        name: len(rows) for name, rows in tables.items()
+    }
+    assert printed["md"].count("\n## ") - 1 == printed["html"].count("<thead>") == len(tables)
+    assert all(line[3:] in printed["text"] for line in printed["md"].splitlines() if line.startswith("## "))
+    assert "give one of: all, throughput" in gradmark("report", "r", "--table", "tenants", code=2).stderr
+
+
+def test_bad_files_are_named_and_the_rest_are_reported_once():
+    Path("out").mkdir()
+    shutil.copy(SCHEMA_1, "out/good.json")
+    Path("out/again.json").write_text(json.dumps(json.loads(SCHEMA_1.read_text())))
+    Path("out/cut.json").write_text(SCHEMA_1.read_text()[:500])
+    Path("out/deep.json").write_text("[" * 100_000)
+    save("out/mixed.json", made_up(1, more={"schema": 2}), made_up(7), made_up(1, more={"throughput": None}))
+    done = gradmark("report", "out", "out/good.json", "-o", "report.md", code=1)
+    for message in ("cut.json: it holds no whole", "deep.json", "result 1: its schema is 2", "result 3: it is marked valid"):
+        assert message in done.stderr
+        assert message in Path("report.md").read_text()
+    assert "2 results" in Path("report.md").read_text()
+
+
+def test_a_folder_may_hold_its_own_reports():
+    Path("out").mkdir()
+    shutil.copy(SCHEMA_1, "out")
+    gradmark("report", "out", "--price", 1, "-o", "out/priced.json")
+    gradmark("report", "out", "--table", "all", "-o", "out/tables.json")
+    assert len(results("report", "out")) == 1
+
+
+def test_repeats_are_pooled_and_origins_are_not():
+    sparse = {"schema": 1, "status": "valid", "origin": "imported", "case": {"mode": "train", "model": "resnet18"}}
+    sparse["throughput"] = {"value": 999, "low": None, "high": None, "unit": "images/s"}
+    got = Tables("report", save("r", made_up(50), made_up(200, repeat=2), made_up(400, more={"origin": "emulated"}), sparse))
+    assert got.column("throughput", "origin", "throughput", "runs") == [
+        (None, pytest.approx(100), 2),
+        ("emulated", 400, 1),
+        ("imported", 999, 1),
+    ]
+    assert "resnet18 train, fp32: lab reaches 100 images/s" in got.said("fastest")
+    assert [command.endswith("--repeat 2") for command in got.column("commands", "command")] == [True, False]
+
+
+@pytest.mark.parametrize("label", ["=1+1", " @SUM(A1)", '-2,"x"', "a;=b", "<img src=x> | [a](javascript:b) *c* `d` www.e.f\n# g"])
+def test_labels_stay_text(label):
+    save("r", made_up(50, label))
+    printed = gradmark("report", "r", "--format", "csv", "--table", "all").stdout
+    for separator in ",;":
+        cells = [cell for row in csv.reader(io.StringIO(printed), delimiter=separator) for cell in row]
+        assert not [cell for cell in cells if cell.lstrip(' "').startswith(("=", "+", "-", "@"))]
+    shown = label.replace("\n", "?").strip()
+    assert next(csv.DictReader(printed.splitlines()[1:]))["system"].replace("'", "").strip() == shown
+    tokens = MarkdownIt("commonmark").enable("table").parse(gradmark("report", "r", "--format", "md").stdout)
+    inline = [child for token in tokens for child in token.children or []]
+    assert {child.type for child in inline} == {"text"}
+    assert shown in [child.content for child in inline]
+
+
+@pytest.mark.parametrize("name", ["text", "html", "md", "csv", "json"])
+def test_anonymize(name):
+    secrets = ("kestrel", "corp", "alice", "top secret", "scratch", "10.1.2.3", "GPU-5f1e", "filer", "/opt")
+    more = on_gpu("Tesla T4", uuid="GPU-5f1e", board_uuid="GPU-5f1e")
+    more["machine"]["host"] = more["ranks"][0]["host"] = "kestrel.corp.example"
+    more |= {
+        "input": {"path": "/home/alice/top secret"},
+        "storage": {"mount_options": "rw,addr=filer"},
+        "warnings": ["rank 0 on kestrel: /home/alice/top secret/a and /scratch/b, from 10.1.2.3, at 5 MB/s"],
+    }
+    case = {"data": "/home/alice/top secret", "wrap": "ssh filer", "worker": "/opt/w"}
+    save("alice.json", made_up(50, None, more, **case), made_up(60, "alice's kestrel", more, **case))
+    Path("scratch.json").write_text("{")
+    Path("prices.csv").write_text("label,on_demand\nkestrel.corp.example,3.60\nfiler,1\n")
+    options = ("--anonymize", "--format", name)
+    text = gradmark("report", "alice.json", "scratch.json", "--prices", "prices.csv", *options, code=1).stdout
+    compared = gradmark("compare", "alice.json", "alice.json", *options).stdout
+    assert not [secret for secret in secrets if secret in text + compared]
+    assert "host-1" in text
+    assert "20" in text
+    assert name == "csv" or "5 MB/s" in text
+
+
+@pytest.mark.parametrize(
+    ("gpu", "facts", "present", "absent"),
+    [
+        ("Tesla T4", {}, {426, 1194}, {909, 369}),
+        ("NVIDIA A100-SXM4-40GB", {}, {909, 17400, 3676}, {882, 1066, 349}),
+        ("NVIDIA H200", {}, {2259, 24479}, {5200, 18291, 514}),
+        ("NVIDIA H200 NVL", {}, set(), {2259}),
+        ("NVIDIA A100-SXM4-40GB MIG 1g.5gb", {"uuid": "MIG-1"}, set(), {909}),
+    ],
+)
+def test_published_figures_are_for_the_same_gpu_and_stand_apart(gpu, facts, present, absent):
+    save("r", made_up(50, more=on_gpu(gpu, **facts), model="resnet50"))
+    plain, got = Tables("report", "r"), Tables("report", "r", "--published")
+    rows = got.pop("published", [])
+    assert got == plain
+    figures = {row["throughput"] for row in rows}
+    assert present <= figures
+    assert not absent & figures
+    assert all(row["source"] and row["software"] for row in rows)
+    assert bool(rows) != bool(got.said("published"))

@@ -1,0 +1,183 @@
+"""The HTML report in a real browser, and the schema of the results behind it."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from made_up import SCHEMA_1, made_up, on_gpu, save
+from support.browser import CHROMIUM, Browser
+from support.machine import ROOT, TINY, gradmark, need, results, wait_for
+
+CHARTS = """[...document.querySelectorAll("figure")].map(figure => ({
+  kind: figure.dataset.kind,
+  texts: [...figure.querySelectorAll("svg text")].map(text => text.textContent),
+  marks: [...figure.querySelectorAll("svg .role-mark > *")].map(mark => {
+    const {x, y, width, height} = mark.getBBox(), {e, f} = mark.getCTM();
+    return {layer: mark.parentNode.classList[2].replace("_marks", ""), tip: mark.ariaLabel, x: x + e, y: y + f, width, height,
+            dashes: mark.getAttribute("stroke-dasharray")};
+  }),
+}))"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    need(CHROMIUM, "Chromium is not installed")
+    opened = Browser(tmp_path_factory.mktemp("chromium"))
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory, shards):
+    out = tmp_path_factory.mktemp("real")
+    common = ("--out", out, "--price", "$3.60", "--label", "lab", "--threads", 1)
+    gradmark("train", *TINY, "--data", shards, "--duration", "1.2s", "--profile", *common)
+    gradmark("train", *TINY, "--ranks", "1,2", "--steps", 3, "--project", 8, *common)
+    gradmark("infer", "resnet18", "--image-size", 32, "--batch", "1,2,9999999", "--steps", 6, "--warmup", 1, *common)
+    return out
+
+
+def charts_in(browser, file, **options):
+    browser.open(file, **options)
+    assert browser.complaints() == []
+    assert browser.requests() == [Path(file).resolve().as_uri()]
+    charts = {}
+    for chart in browser.run(CHARTS):
+        charts.setdefault(chart["kind"], []).append(chart)
+    return charts
+
+
+def page_of(*found, options=()):
+    gradmark("report", save("r", *found), *options, "-o", "report.html")
+    return "report.html"
+
+
+def marks(chart, layer):
+    return [mark for mark in chart["marks"] if mark["layer"] == layer]
+
+
+def test_a_sweep_writes_a_report_that_draws_what_was_measured(browser, real):
+    charts = charts_in(browser, real / "report.html")
+    assert charts.keys() == {"bars", "frontier", "scaling", "lines", "stack", "roofline", "timeline"}
+    found = results("report", real)
+    rates = sorted((got["throughput"]["value"] for got in found if got["case"]["mode"] == "train"), reverse=True)
+    (training,) = (chart for chart in charts["bars"] if "resnet18 train" in chart["texts"])
+    widths = [bar["width"] for bar in sorted(marks(training, "bars"), key=lambda bar: bar["y"])]
+    assert [width / widths[0] for width in widths] == pytest.approx([rate / rates[0] for rate in rates], abs=0.01)
+    assert len(marks(training, "intervals")) == 3
+    assert "throughput (images/s)" in training["texts"]
+
+    (scaling,) = charts["scaling"]
+    assert [len(marks(scaling, layer)) for layer in ("points", "projections", "ideal")] == [2, 2, 1]
+    assert len({marks(scaling, layer)[0]["dashes"] for layer in ("measured", "projected", "ideal")}) == 3
+    assert any(text.endswith("%") for text in scaling["texts"])
+    (layers,) = (got["profile"]["layers"] for got in found if got["profile"])
+    assert len(marks(charts["roofline"][0], "points")) == sum(layer["flops"] > 0 for layer in layers)
+    assert marks(charts["timeline"][0], "warmup0")[0]["width"] > 0
+    assert "CPU use (%)" in charts["timeline"][0]["texts"]
+    kinds = browser.run('[...document.querySelectorAll("#findings li")].map(item => item.dataset.kind)')
+    assert list(dict.fromkeys(kinds))[:4] == ["fastest", "cheapest", "bottleneck", "did not fit"]
+
+    charts_in(browser, real / "report.html", width=360)
+    assert browser.run("document.documentElement.scrollWidth") <= 360
+
+
+def test_caches_tenants_power_and_the_frontier(browser):
+    series = [{"at": at, "seconds": 1, "gpu_percent": 90, "gpu_watts": 60 + at} for at in range(8)]
+    busy = on_gpu("Tesla T4") | {"telemetry": {"series": series}, "window": {"warmup_seconds": 3}}
+    found = [made_up(100, "a", busy, price="1"), made_up(400, "b", price="8"), made_up(50, "c", price="2")]
+    found += [
+        made_up(rate * ranks, "d", mode="data", data="/d", ranks=ranks, cache=cache)
+        for ranks in (1, 2)
+        for cache, rate in (("cold", 10), ("warm", 40))
+    ]
+    found += [
+        made_up(rate, "b", device=f"cpu:{tenant}", tenant=tenant, phase=phase)
+        for phase, rate in (("alone", 300), ("together", 250))
+        for tenant in (1, 2)
+    ]
+    charts = charts_in(browser, page_of(*found))
+    widths = [bar["width"] for bar in marks(charts["bars"][-1], "bars")]
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 4, 2, 8], rel=0.01)
+    assert {"1 rank: cold", "2 ranks: warm"} <= set(charts["bars"][-1]["texts"])
+
+    first, _, second, _, whole = marks(charts["stack"][0], "bars")
+    assert (second["x"], second["y"]) == pytest.approx((first["x"] + first["width"], first["y"]), abs=0.5)
+    assert 2 * first["width"] / whole["width"] == pytest.approx(500 / 400, rel=0.01)
+
+    (frontier,) = charts["frontier"]
+    assert (len(marks(frontier, "points")), len(marks(frontier, "rings"))) == (3, 2)
+    assert {"a (on demand)", "b (on demand)"} <= set(frontier["texts"])
+    (timeline,) = charts["timeline"]
+    assert {"GPU use (%)", "GPU power (W)"} <= set(timeline["texts"])
+    assert [point["x"] < marks(timeline, "warmup1")[0]["x"] + marks(timeline, "warmup1")[0]["width"] for point in marks(timeline, "points1")] == [True] * 3 + [False] * 5
+
+
+def test_hostile_labels_hover_and_saving(browser):
+    labels = ["</script><script>alert(1)</script>", '"><img src=x onerror=alert(2)>', "<!--<script>'+alert(3)+'{{body}}", "__proto__"]
+    found = [made_up(50 * batch, label, batch=batch, price="1") for label in labels for batch in (1, 2)]
+    charts = charts_in(browser, page_of(*found))
+    assert set(labels) <= set(charts["lines"][0]["texts"])
+    assert browser.run('document.querySelectorAll("img, [onerror]").length') == 0
+
+    spot = browser.run("""{ const bar = document.querySelector(".bars_marks path"); bar.scrollIntoView({block: "center"});
+                            const box = bar.getBoundingClientRect(); ({x: box.x + 20, y: box.y + 3}) }""")
+    browser.call("Input.dispatchMouseEvent", type="mouseMoved", **spot)
+    tip = wait_for(lambda: browser.run('document.querySelector("#tip:not([hidden])")?.textContent'), seconds=10)
+    assert tip.splitlines()[:3] == [labels[0], "batch 2", "100 images/s"]
+
+    browser.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(Path.cwd()))
+    browser.run('document.querySelector(".save").click()')
+    (file,) = wait_for(lambda: list(Path().glob("*.svg")), seconds=20)
+    picture = ElementTree.parse(file)
+    assert f"{labels[0]}: batch 2" in [node.text for node in picture.iter()]
+    assert not [node for node in picture.iter() if node.tag.endswith(("script", "img"))]
+    assert browser.complaints() == []
+
+
+def test_a_long_table_sorts_and_filters_all_its_rows(browser):
+    charts = charts_in(browser, page_of(*[made_up(10 * rate, f"node-{rate}") for rate in range(1, 251)]))
+    assert len(marks(charts["bars"][0], "bars")) == 24
+    browser.run('var box = document.querySelector("[data-name=throughput]")')
+    systems = '[...box.querySelector("tbody").rows].map(row => row.cells[0].textContent)'
+    assert len(browser.run(systems)) == 100
+    for first in ("node-1", "node-250"):
+        browser.run('[...box.querySelectorAll("th")].find(th => th.textContent == "throughput").click()')
+        assert browser.run(systems)[0] == first
+    browser.run('box.querySelector("input").value = "node-17 "; box.querySelector("input").oninput()')
+    assert len(browser.run(systems)) == 11
+
+
+SCHEMA = json.loads((ROOT / "docs" / "result.schema.json").read_text())
+TYPES = {"object": dict, "array": list, "string": str, "number": (int, float), "integer": int, "boolean": bool, "null": type(None)}
+
+
+def fits(value, schema):
+    """The keywords of JSON Schema that ours uses."""
+    parts = []
+    if isinstance(value, dict):
+        rules = schema.get("properties", {})
+        parts = [(item, rules.get(key, schema.get("additionalProperties", {}))) for key, item in value.items()]
+        if not set(schema.get("required", [])) <= value.keys():
+            return False
+    if isinstance(value, list):
+        parts = [(item, schema.get("items", {})) for item in value]
+    if "$ref" in schema:
+        parts.append((value, SCHEMA["$defs"][schema["$ref"].split("/")[-1]]))
+    if "if" in schema:
+        parts.append((value, schema["then" if fits(value, schema["if"]) else "else"]))
+    types = schema.get("type", list(TYPES))
+    return (
+        any(isinstance(value, TYPES[name]) for name in ([types] if isinstance(types, str) else types))
+        and value in schema.get("enum", [schema.get("const", value)])
+        and all(fits(*part) for part in parts)
+    )
+
+
+def test_results_fit_the_published_schema(real):
+    old = json.loads(SCHEMA_1.read_text())
+    assert all(fits(got, SCHEMA) for got in [old, *results("report", real)])
+    assert old.keys() <= SCHEMA["properties"].keys()
+    for wrong in ({"throughput": None}, {"status": "failed"}, {"steps": [{"at": "noon"}]}, {"schema": 2}):
+        assert not fits(old | wrong, SCHEMA)

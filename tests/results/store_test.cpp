@@ -1,0 +1,36 @@
+#include "results/store.h"
+
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+#include "support/scratch.h"
+
+namespace gradmark {
+namespace {
+
+std::vector<Result> import_for_test(const fs::path& file, std::string_view text) {
+  if (text == "torn") throw Error("the log is torn");
+  if (text != "a log") return {};
+  return {{.origin = Origin::kImported, .settings = {.label = file.filename().string()}}};
+}
+
+TEST(Store, OtherToolsLogsGoToTheImporter) {
+  const Scratch scratch;
+  const fs::path folder = ResultStore(scratch.path() / "out").save({}).parent_path();
+  for (const char* name : {"a.txt", "b.log", "c.out"}) write_atomically(folder / name, "a log");
+  write_atomically(folder / "notes.txt", "notes");
+  write_atomically(folder / "torn.log", "torn");
+
+  EXPECT_EQ(load_results({folder}).results.size(), 1U);
+  const LoadedResults all = load_results({folder}, import_for_test);
+  EXPECT_EQ(all.results.size(), 3U);
+  EXPECT_THAT(all.problems, testing::ElementsAre(testing::HasSubstr("torn.log: the log is torn")));
+
+  const LoadedResults named = load_results({folder / "c.out", folder / "notes.txt"}, import_for_test);
+  ASSERT_EQ(named.results.size(), 1U);
+  EXPECT_EQ(named.results[0].settings.label, "c.out");
+  EXPECT_THAT(named.problems, testing::ElementsAre(testing::HasSubstr("notes.txt: it holds no whole")));
+}
+
+}  // namespace
+}  // namespace gradmark
