@@ -7,7 +7,9 @@
 namespace gradmark {
 namespace {
 
-constexpr double kMostRunCorrelation = 0.6;
+constexpr double kMostRunCorrelation = 0.7;
+// Where runs did not take turns, drift does not cancel, and a few runs hide much of it.
+constexpr double kHiddenCorrelation = 0.15;
 // Iglewicz and Hoaglin's cut-off for the modified z-score, and the MAD of a standard normal.
 constexpr double kOutlierScore = 3.5;
 constexpr double kNormalMad = 0.6745;
@@ -35,10 +37,10 @@ LogScatter log_scatter_of(std::span<const double> rates) {
 }
 
 // Runs that follow each other may be alike, and then say less than their number suggests.
-double widening_for(double neighbours, double squares, double count) {
+double widening_for(double neighbours, double squares, double count, double hidden = 0) {
   if (squares <= 0 || count < 3) return 1;
   const double measured = neighbours / squares;
-  const double correlation = std::clamp(measured + (1 + 3 * measured) / count, 0.0, kMostRunCorrelation);
+  const double correlation = std::clamp(measured + (1 + 3 * measured) / count + hidden, 0.0, kMostRunCorrelation);
   return (1 + correlation) / (1 - correlation);
 }
 
@@ -75,7 +77,8 @@ Estimate independent_ratio(std::span<const double> base, std::span<const double>
                                      std::pow(b.variance_of_mean(), 2) / (b.count - 1)));
   }
   return estimate_from_log(
-      b.mean - a.mean, variance * widening_for(a.neighbours + b.neighbours, a.squares + b.squares, fewest), freedom);
+      b.mean - a.mean,
+      variance * widening_for(a.neighbours + b.neighbours, a.squares + b.squares, fewest, kHiddenCorrelation), freedom);
 }
 
 Estimate paired_ratio(std::span<const double> base, std::span<const double> other) {

@@ -12,6 +12,7 @@
 #include "base/threads.h"
 #include "machine/cpu.h"
 #include "results/json.h"
+#include "results/parse.h"
 
 namespace gradmark {
 namespace {
@@ -27,25 +28,6 @@ fs::path create_new_folder(std::error_code& error) {
     folder.replace_filename(fmt::format("{}-{}", stamp, attempt));
   }
   return folder;
-}
-
-// Parsed JSON is copied and compared by recursion, so depth is checked beforehand.
-void refuse_deep_nesting(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (in_string) {
-      if (c == '\\') ++i;
-      in_string = c != '"';
-    } else if (c == '"') {
-      in_string = true;
-    } else if (c == '[' || c == '{') {
-      if (++depth > 32) throw Error("it is nested more than 32 deep, which no result is");
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
-  }
 }
 
 Result checked_result(const Json& json) {
@@ -80,8 +62,7 @@ struct ResultFile {
   }
 
   void add(const std::string& where, std::string_view text) {
-    refuse_deep_nesting(text);
-    const Json parsed = Json::parse(text);
+    const Json parsed = parse_result_text(text);
     if (!parsed.is_array()) {
       if (is_named || !parsed.contains(kTablesKey)) found.results.push_back(checked_result(parsed));
       return;

@@ -42,6 +42,7 @@ def drift(generator, count, correlation):
         (True, 0.9, 5, 1),
         (False, 0.3, 3, 1),
         pytest.param(True, 0.6, 3, 0.9, marks=pytest.mark.full),
+        pytest.param(False, 0.3, 5, 1, marks=pytest.mark.full),
         pytest.param(False, 0.3, 10, 1, marks=pytest.mark.full),
         pytest.param(False, 0, 2, 1.1, marks=pytest.mark.full),
     ],
@@ -68,7 +69,12 @@ def test_turns_cancel_a_slow_spell():
     rates = (100, 60, 140, 80, 120)
     save("one", *[made_up(rate * share, wrap=wrap) for rate in rates for wrap, share in ((None, 1), ("crun", 0.95))])
     (row,) = Tables("compare", "one")["ratios"]
-    assert (row["base"], row["other"], row["verdict"], row["runs"]) == ("lab (bare)", "lab (crun)", "slower", "5 in turns")
+    assert (row["base"], row["other"], row["verdict"], row["runs"]) == (
+        "lab (bare)",
+        "lab (crun)",
+        "slower",
+        "5 in turns",
+    )
     assert Tables("report", "one")["ratios"][0]["ratio"] == pytest.approx(0.95)
 
 
@@ -90,7 +96,10 @@ def test_differences_of_systems_and_of_work_are_listed():
     assert "the work differs between b and a: data is sample against synthetic" in got.said("warning")
     # In one report they are two systems, and not repeats of one.
     save("c", made_up(100, more={"software": old["software"]}), made_up(90, more={"software": new["software"]}))
-    assert Tables("report", "c").column("throughput", "system") == ["lab (nvidia_driver 535)", "lab (nvidia_driver 550)"]
+    assert Tables("report", "c").column("throughput", "system") == [
+        "lab (nvidia_driver 535)",
+        "lab (nvidia_driver 550)",
+    ]
 
 
 def test_like_pairs_with_like_unless_a_key_is_freed():

@@ -115,9 +115,21 @@ CLEAN = "label,on_demand,purchase,lifetime,watts,electricity\nlab,€3.60,€240
         for encoding in ("utf-8-sig", "cp1252", "utf-16")
     ]
     + [
-        ('Watts,"LABEL",Price,Purchase,Lifetime,Electricity,Notes\n900, "lab" ,EUR 3.60,"24,000",3y,.25,"a, b"', "p.csv", "utf-8"),
-        ("currency: EUR\nsystems:\n- {label: lab, on_demand: 3.6, purchase: 24000, lifetime: 3, watts: 900, electricity: 0.25}", "p.yaml", "utf-8"),
-        ("lab:\n  on_demand: €3.60\n  purchase: 24000\n  lifetime: 3 years\n  watts: 900\n  electricity: 0.25\n", "p.yml", "utf-8"),
+        (
+            'Watts,"LABEL",Price,Purchase,Lifetime,Electricity,Notes\n900, "lab" ,EUR 3.60,"24,000",3y,.25,"a, b"',
+            "p.csv",
+            "utf-8",
+        ),
+        (
+            "currency: EUR\nsystems:\n- {label: lab, on_demand: 3.6, purchase: 24000, lifetime: 3, watts: 900, electricity: 0.25}",
+            "p.yaml",
+            "utf-8",
+        ),
+        (
+            "lab:\n  on_demand: €3.60\n  purchase: 24000\n  lifetime: 3 years\n  watts: 900\n  electricity: 0.25\n",
+            "p.yml",
+            "utf-8",
+        ),
     ],
 )
 def test_price_files_read_the_same_however_they_are_saved(text, name, encoding):
@@ -140,7 +152,7 @@ def test_price_files_read_the_same_however_they_are_saved(text, name, encoding):
         ("label,on_demand\nlab,0\n", "line 2: on_demand is 0"),
         ("label,on_demand\nlab,call us\n", "line 2: 'call us' is not a number"),
         ("label,purchase\nlab,100\n", "line 2: a purchase needs a lifetime"),
-        ("label,on_demand (per month)\nlab,100\n", "'per month' is no unit"),
+        ("label,on_demand (per month)\nlab,100\n", "(per month)': that is no unit"),
         ("label,on_demand,electricty\nlab,1,1\n", "did you mean electricity"),
         ('label,on_demand\n"lab,1\n', "line 2: a quote is never closed"),
         ("lab,3.60\n", "no row has the headings"),

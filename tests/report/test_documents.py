@@ -25,7 +25,10 @@ def test_all_formats_carry_the_same_tables():
     save("r", *[made_up(100 * ranks**0.5, ranks=ranks, price="3.6") for ranks in (1, 4)], made_up(None, batch=999))
     tables = Tables("report", "r")
     assert tables.column("scaling", "ranks", "speed_up", "efficiency") == [(1, 1, 1), (4, 2, 0.5)]
-    printed = {name: gradmark("report", "r", "--format", name, "--table", "all").stdout for name in ("csv", "md", "html", "text")}
+    printed = {
+        name: gradmark("report", "r", "--format", name, "--table", "all").stdout
+        for name in ("csv", "md", "html", "text")
+    }
     blocks = [block.split("\n", 1) for block in printed["csv"].split("\n\n")]
     assert {name: len(list(csv.DictReader(io.StringIO(rows)))) for name, rows in blocks} == {
         name: len(rows) for name, rows in tables.items()
@@ -43,7 +46,12 @@ def test_bad_files_are_named_and_the_rest_are_reported_once():
     Path("out/deep.json").write_text("[" * 100_000)
     save("out/mixed.json", made_up(1, more={"schema": 2}), made_up(7), made_up(1, more={"throughput": None}))
     done = gradmark("report", "out", "out/good.json", "-o", "report.md", code=1)
-    for message in ("cut.json: it holds no whole", "deep.json", "result 1: its schema is 2", "result 3: it is marked valid"):
+    for message in (
+        "cut.json: it holds no whole",
+        "deep.json",
+        "result 1: its schema is 2",
+        "result 3: it is marked valid",
+    ):
         assert message in done.stderr
         assert message in Path("report.md").read_text()
     assert "2 results" in Path("report.md").read_text()
@@ -60,17 +68,21 @@ def test_a_folder_may_hold_its_own_reports():
 def test_repeats_are_pooled_and_origins_are_not():
     sparse = {"schema": 1, "status": "valid", "origin": "imported", "case": {"mode": "train", "model": "resnet18"}}
     sparse["throughput"] = {"value": 999, "low": None, "high": None, "unit": "images/s"}
-    got = Tables("report", save("r", made_up(50), made_up(200, repeat=2), made_up(400, more={"origin": "emulated"}), sparse))
+    got = Tables(
+        "report", save("r", made_up(50), made_up(200, repeat=2), made_up(400, more={"origin": "emulated"}), sparse)
+    )
     assert got.column("throughput", "origin", "throughput", "runs") == [
         (None, pytest.approx(100), 2),
         ("emulated", 400, 1),
         ("imported", 999, 1),
     ]
-    assert "resnet18 train, fp32: lab reaches 100 images/s" in got.said("fastest")
+    assert "fp32, 64 px: lab reaches 100 images/s on torch." in got.said("fastest")
     assert [command.endswith("--repeat 2") for command in got.column("commands", "command")] == [True, False]
 
 
-@pytest.mark.parametrize("label", ["=1+1", " @SUM(A1)", '-2,"x"', "a;=b", "<img src=x> | [a](javascript:b) *c* `d` www.e.f\n# g"])
+@pytest.mark.parametrize(
+    "label", ["=1+1", " @SUM(A1)", '-2,"x"', "a;=b", "<img src=x> | [a](javascript:b) *c* `d` www.e.f\n# g"]
+)
 def test_labels_stay_text(label):
     save("r", made_up(50, label))
     printed = gradmark("report", "r", "--format", "csv", "--table", "all").stdout
@@ -87,21 +99,21 @@ def test_labels_stay_text(label):
 
 @pytest.mark.parametrize("name", ["text", "html", "md", "csv", "json"])
 def test_anonymize(name):
-    secrets = ("kestrel", "corp", "alice", "top secret", "scratch", "10.1.2.3", "GPU-5f1e", "filer", "/opt")
+    secrets = ("kestrel", "corp", "ops7", "top secret", "scratch", "10.1.2.3", "GPU-5f1e", "filer", "/opt")
     more = on_gpu("Tesla T4", uuid="GPU-5f1e", board_uuid="GPU-5f1e")
     more["machine"]["host"] = more["ranks"][0]["host"] = "kestrel.corp.example"
     more |= {
-        "input": {"path": "/home/alice/top secret"},
+        "input": {"path": "/home/ops7/top secret"},
         "storage": {"mount_options": "rw,addr=filer"},
-        "warnings": ["rank 0 on kestrel: /home/alice/top secret/a and /scratch/b, from 10.1.2.3, at 5 MB/s"],
+        "warnings": ["rank 0 on kestrel: /home/ops7/top secret/a and /scratch/b, from 10.1.2.3, at 5 MB/s"],
     }
-    case = {"data": "/home/alice/top secret", "wrap": "ssh filer", "worker": "/opt/w"}
-    save("alice.json", made_up(50, None, more, **case), made_up(60, "alice's kestrel", more, **case))
+    case = {"data": "/home/ops7/top secret", "wrap": "ssh filer", "worker": "/opt/w"}
+    save("ops7.json", made_up(50, None, more, **case), made_up(60, "ops7's kestrel", more, **case))
     Path("scratch.json").write_text("{")
     Path("prices.csv").write_text("label,on_demand\nkestrel.corp.example,3.60\nfiler,1\n")
     options = ("--anonymize", "--format", name)
-    text = gradmark("report", "alice.json", "scratch.json", "--prices", "prices.csv", *options, code=1).stdout
-    compared = gradmark("compare", "alice.json", "alice.json", *options).stdout
+    text = gradmark("report", "ops7.json", "scratch.json", "--prices", "prices.csv", *options, code=1).stdout
+    compared = gradmark("compare", "ops7.json", "ops7.json", *options).stdout
     assert not [secret for secret in secrets if secret in text + compared]
     assert "host-1" in text
     assert "20" in text

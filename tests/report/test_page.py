@@ -111,11 +111,19 @@ def test_caches_tenants_power_and_the_frontier(browser):
     assert {"a (on demand)", "b (on demand)"} <= set(frontier["texts"])
     (timeline,) = charts["timeline"]
     assert {"GPU use (%)", "GPU power (W)"} <= set(timeline["texts"])
-    assert [point["x"] < marks(timeline, "warmup1")[0]["x"] + marks(timeline, "warmup1")[0]["width"] for point in marks(timeline, "points1")] == [True] * 3 + [False] * 5
+    assert [
+        point["x"] < marks(timeline, "warmup1")[0]["x"] + marks(timeline, "warmup1")[0]["width"]
+        for point in marks(timeline, "points1")
+    ] == [True] * 3 + [False] * 5
 
 
 def test_hostile_labels_hover_and_saving(browser):
-    labels = ["</script><script>alert(1)</script>", '"><img src=x onerror=alert(2)>', "<!--<script>'+alert(3)+'{{body}}", "__proto__"]
+    labels = [
+        "</script><script>alert(1)</script>",
+        '"><img src=x onerror=alert(2)>',
+        "<!--<script>'+alert(3)+'{{body}}",
+        "__proto__",
+    ]
     found = [made_up(50 * batch, label, batch=batch, price="1") for label in labels for batch in (1, 2)]
     charts = charts_in(browser, page_of(*found))
     assert set(labels) <= set(charts["lines"][0]["texts"])
@@ -150,7 +158,15 @@ def test_a_long_table_sorts_and_filters_all_its_rows(browser):
 
 
 SCHEMA = json.loads((ROOT / "docs" / "result.schema.json").read_text())
-TYPES = {"object": dict, "array": list, "string": str, "number": (int, float), "integer": int, "boolean": bool, "null": type(None)}
+TYPES = {
+    "object": dict,
+    "array": list,
+    "string": str,
+    "number": (int, float),
+    "integer": int,
+    "boolean": bool,
+    "null": type(None),
+}
 
 
 def fits(value, schema):

@@ -78,7 +78,7 @@ def test_nothing_is_left_in_the_container(bubblewrap, ending):
 
 
 def test_another_worker_goes_with_the_wrapper():
-    Path("worker").write_text(f'#!/bin/sh\necho used >> uses\nexec {BUILD / "libexec" / "gradmark-worker"}\n')
+    Path("worker").write_text(f"#!/bin/sh\necho used >> uses\nexec {BUILD / 'libexec' / 'gradmark-worker'}\n")
     Path("worker").chmod(0o755)
     found = results(*WORK, "--steps", 1, "--wrap", "", "--wrap", "env A=1", "--worker", "./worker", "--out", "out")
     assert [(got["case"]["wrap"], got["case"]["worker"]) for got in found] == [(None, None), ("env A=1", "./worker")]

@@ -52,7 +52,9 @@ class Browser:
     def call(self, method, **params):
         self._calls += 1
         message = {"id": self._calls, "method": method, "params": params}
-        os.write(self._out, json.dumps(message | ({"sessionId": self._session} if self._session else {})).encode() + b"\0")
+        os.write(
+            self._out, json.dumps(message | ({"sessionId": self._session} if self._session else {})).encode() + b"\0"
+        )
         while True:
             while b"\0" not in self._buffer:
                 assert select.select([self._in], [], [], 120)[0], f"Chromium does not answer {method}"
@@ -85,7 +87,12 @@ class Browser:
 
     def complaints(self):
         """Whatever reached the console, and any dialogue."""
-        kinds = ("Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
+        kinds = (
+            "Runtime.consoleAPICalled",
+            "Runtime.exceptionThrown",
+            "Log.entryAdded",
+            "Page.javascriptDialogOpening",
+        )
         return [event["params"] for event in self._events if event["method"] in kinds]
 
     def requests(self):

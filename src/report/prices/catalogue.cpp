@@ -33,7 +33,7 @@ std::optional<std::string> built_in_gpus(const std::string& instance) {
 std::string zone_of(const SheetRecord& row) {
   const std::string zone = row.get("availabilityzone");
   const std::string region = row.get("region");
-  return zone.starts_with(region) ? zone : std::string(trim(region + " " + zone));
+  return lower_case(zone).starts_with(lower_case(region)) ? zone : std::string(trim(region + " " + zone));
 }
 
 class CatalogueReader {

@@ -41,9 +41,7 @@ void add_problems(Document& document, const Study& study) {
   int64_t warned = 0;
   for (const Run& run : study.runs()) {
     const Result& result = *run.result;
-    Settings settled = run.settings;
-    std::erase_if(settled, [](const auto& entry) { return entry.second == "auto"; });
-    const std::string case_text = describe(settled, study.telling_keys());
+    const std::string case_text = describe(run.settings, study.telling_keys());
     for (const std::string& warning : result.warnings)
       table.rows.push_back({run.system, case_text, "warning", warning});
     if (result.throughput) {

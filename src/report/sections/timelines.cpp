@@ -51,7 +51,9 @@ Chart timeline_of(const Figure& figure, const Study& study) {
     const auto part = std::span(reads).subspan(i, std::min(step, reads.size() - i));
     double sum = 0;
     for (const ReadInterval& read : part) sum += read.mb_per_second;
-    add_reading(chart, "read (MB/s)", (part.front().at + part.back().at) / 2, sum / static_cast<double>(part.size()));
+    // An interval's time is its end.
+    const double start = i > 0 ? reads[i - 1].at : result.window.warmup_seconds.value_or(0);
+    add_reading(chart, "read (MB/s)", (start + part.back().at) / 2, sum / static_cast<double>(part.size()));
   }
   if (result.settings.reads_data()) add("disks (MB/s)", &Readings::disk_read_mb_per_second);
   return chart;

@@ -55,6 +55,7 @@ std::vector<Offer> tariffs_for(const Result& result, const SystemPrices& prices,
   }
   if (prices.spot) {
     Offer& offer = add("spot", *prices.spot, prices.spot_source);
+    if (prices.on_demand && offer.per_hour > offers[0].per_hour) offer.basis += ", dearer than on demand";
     offer.is_comparable = question.interruptions.has_value();
     if (const auto& stated = question.interruptions) {
       offer.stretch = stretch_from(*stated, machines);

@@ -80,6 +80,10 @@ Settings settings_of(const Result& result) {
     if (std::string text = text_of_value(value); !text.empty() && role_of(key) != KeyRole::kRecord)
       settings[key] = std::move(text);
   }
+  // A case that never ran, or another tool's, may have left these open.
+  for (const char* key : {"engine", "device"}) {
+    if (setting(settings, key) == "auto") settings.erase(key);
+  }
   if (result.settings.mode == Mode::kProbe) settings.erase("data");
   if (result.origin != Origin::kMeasured) settings["origin"] = name_of(result.origin);
   return settings;

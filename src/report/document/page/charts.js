@@ -194,7 +194,7 @@ const CHARTS = {
     const y = axis("y", chart.options.y, { scale: { domain: [0, reach("y", budget)] } });
     const limit = (channel, encoding, value, text, place) => value == null ? [] : [
       { data: { values: [{ [channel]: value }] }, mark: { type: "rule", color: SOFT, strokeDash: [6, 4] }, encoding },
-      { data: { values: [{ [channel]: value }] }, mark: { type: "text", text, color: SOFT, align: "left", ...place }, encoding },
+      { data: { values: [{ [channel]: value }] }, mark: { type: "text", text, color: SOFT, aria: false, align: "left", ...place }, encoding },
     ];
     // A name that would run into one before it is left to the tooltip.
     const named = [];
