@@ -110,7 +110,7 @@ def test_like_pairs_with_like_unless_a_key_is_freed():
     assert got.column("unpaired", "why") == ["a has no figure for it"]
     save("c", made_up(200, precision="bf16"))
     assert "--across precision" in gradmark("compare", "a", "c", code=2).stderr
-    assert Tables("compare", "a", "c", "--across", "precision").column("ratios", "ratio") == [2]
+    assert Tables("compare", "a", "c", "--across", "precision").column("ratios", "other", "ratio") == [("c: bf16", 2)]
     both = save("d", made_up(100), made_up(300, engine="tuned"))
     assert Tables("compare", both, "--across", "engine").column("ratios", "other", "ratio") == [("tuned", 3)]
     assert "nothing to compare" in gradmark("compare", both, code=2).stderr

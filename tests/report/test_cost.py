@@ -121,7 +121,8 @@ CLEAN = "label,on_demand,purchase,lifetime,watts,electricity\nlab,€3.60,€240
             "utf-8",
         ),
         (
-            "currency: EUR\nsystems:\n- {label: lab, on_demand: 3.6, purchase: 24000, lifetime: 3, watts: 900, electricity: 0.25}",
+            "currency: EUR\nsystems:\n"
+            "- {label: lab, on_demand: 3.6, purchase: 24000, lifetime: 3, watts: 900, electricity: 0.25}",
             "p.yaml",
             "utf-8",
         ),

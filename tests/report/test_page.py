@@ -14,7 +14,7 @@ CHARTS = """[...document.querySelectorAll("figure")].map(figure => ({
   texts: [...figure.querySelectorAll("svg text")].map(text => text.textContent),
   marks: [...figure.querySelectorAll("svg .role-mark > *")].map(mark => {
     const {x, y, width, height} = mark.getBBox(), {e, f} = mark.getCTM();
-    return {layer: mark.parentNode.classList[2].replace("_marks", ""), tip: mark.ariaLabel, x: x + e, y: y + f, width, height,
+    return {layer: mark.parentNode.classList[2].replace("_marks", ""), x: x + e, y: y + f, width, height,
             dashes: mark.getAttribute("stroke-dasharray")};
   }),
 }))"""
@@ -129,8 +129,12 @@ def test_hostile_labels_hover_and_saving(browser):
     assert set(labels) <= set(charts["lines"][0]["texts"])
     assert browser.run('document.querySelectorAll("img, [onerror]").length') == 0
 
-    spot = browser.run("""{ const bar = document.querySelector(".bars_marks path"); bar.scrollIntoView({block: "center"});
-                            const box = bar.getBoundingClientRect(); ({x: box.x + 20, y: box.y + 3}) }""")
+    spot = browser.run("""{
+      const bar = document.querySelector(".bars_marks path");
+      bar.scrollIntoView({block: "center"});
+      const box = bar.getBoundingClientRect();
+      ({x: box.x + 20, y: box.y + 3})
+    }""")
     browser.call("Input.dispatchMouseEvent", type="mouseMoved", **spot)
     tip = wait_for(lambda: browser.run('document.querySelector("#tip:not([hidden])")?.textContent'), seconds=10)
     assert tip.splitlines()[:3] == [labels[0], "batch 2", "100 images/s"]

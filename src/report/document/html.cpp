@@ -51,7 +51,7 @@ std::string html_cell(const Cell& cell, const Column& column) {
 std::string html_table(const DataTable& table) {
   const std::vector<size_t> columns = table.filled_columns();
   std::string html =
-      fmt::format("<div class=\"table{}\" data-name=\"{}\"><h3>{}</h3><div class=scroll><table><thead><tr>",
+      fmt::format(R"(<div class="table{}" data-name="{}"><h3>{}</h3><div class=scroll><table><thead><tr>)",
                   table.is_for_screens ? " unprinted" : "", table.name, html_text(table.title));
   for (const size_t column : columns) {
     html += fmt::format("<th{}><button>{}</button>", table.is_numeric(column) ? " class=number" : "",
@@ -70,7 +70,7 @@ std::string html_table(const DataTable& table) {
 
 std::string html_chart(const Chart& chart) {
   std::string html = fmt::format(
-      "<figure data-kind=\"{}\"><script type=\"application/json\">{}</script><div class=plot></div>", chart.kind,
+      R"(<figure data-kind="{}"><script type="application/json">{}</script><div class=plot></div>)", chart.kind,
       script_data(
           {{"title", chart.title}, {"subtitle", chart.subtitle}, {"options", chart.options}, {"data", chart.data}}));
   html += "<figcaption><button class=save>Save as SVG</button>";

@@ -23,7 +23,10 @@ std::string as_utf8(const std::string& text) {
   for (size_t i = 0; i < text.size() && valid; ++i) {
     const int length = std::countl_one(static_cast<uint8_t>(text[i]));
     valid = length != 1 && length <= 4;
-    for (int more = 1; more < length && valid; ++more) valid = ++i < text.size() && (text[i] & 0xc0) == 0x80;
+    for (int more = 1; more < length && valid; ++more) {
+      ++i;
+      valid = i < text.size() && (text[i] & 0xc0) == 0x80;
+    }
   }
   if (valid) return text;
   std::string converted;

@@ -22,6 +22,18 @@ std::optional<double> rate_if_any(const Figure* figure) {
   return figure != nullptr ? std::optional(figure->rate.value) : std::nullopt;
 }
 
+Chart caches_chart(const Figures& bars, const std::vector<std::string>& states) {
+  Keys keys = varying_keys(bars, {"cache", "ranks", "data", "baseline", "direct_io"});
+  keys.insert(keys.begin(), "ranks");
+  std::vector<std::string> names(bars.size());
+  for (size_t i = 0; i < bars.size(); ++i) names[i] = listed({bars[i]->label(keys), states[i]}, ": ");
+  Chart chart = bars_of(bars, names, "cache");
+  chart.title += ": cold and warm";
+  chart.options["order"] = {"cold", "warm", "warm local copy"};
+  for (size_t i = 0; i < bars.size(); ++i) chart.data[i]["group"] = states[i];
+  return chart;
+}
+
 }  // namespace
 
 void add_caches(Document& document, const Study& study) {
@@ -81,14 +93,7 @@ void add_caches(Document& document, const Study& study) {
                                      proof == ColdProof::kNone ? ", but the reads are not proven cold" : ""));
     }
     if (bars.empty() || section.charts.size() > kMostCharts) continue;
-    Keys own = varying_keys(bars, {"cache", "ranks", "data", "baseline", "direct_io"});
-    own.insert(own.begin(), "ranks");
-    std::vector<std::string> names;
-    for (size_t i = 0; i < bars.size(); ++i) names.push_back(listed({bars[i]->label(own), states[i]}, ": "));
-    Chart& chart = section.charts.emplace_back(bars_of(bars, names, "cache"));
-    chart.title += ": cold and warm";
-    chart.options["order"] = {"cold", "warm", "warm local copy"};
-    for (size_t i = 0; i < bars.size(); ++i) chart.data[i]["group"] = states[i];
+    section.charts.push_back(caches_chart(bars, states));
   }
   section.tables.push_back(std::move(table));
   document.add_findings("storage", findings);

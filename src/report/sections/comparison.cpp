@@ -21,8 +21,12 @@ struct Side {
   // The cases that gave no figure.
   std::vector<const Run*> failures;
   bool has_many_systems = false;
+  // The keys of --across, unless the name tells their values.
+  Keys freed;
 
-  std::string name_for(const Figure& figure) const { return has_many_systems ? name + ": " + figure.system : name; }
+  std::string name_for(const Figure& figure) const {
+    return listed({name, listed({has_many_systems ? figure.system : "", figure.label(freed)})}, ": ");
+  }
 };
 
 std::vector<Side> sides_by(const Study& study, const std::function<std::string(const Run&)>& name_of_side) {
@@ -55,6 +59,22 @@ std::vector<Side> sides_within(NamedResults& only, const Keys& across, std::dequ
   if (sides.size() > 1) return sides;
   for (Result& result : only.results) result.settings.label.reset();
   return sides_by(studies.emplace_back(only.results), [](const Run& run) { return run.system; });
+}
+
+std::vector<Side> sides_of(std::vector<NamedResults>& operands, const Keys& across, std::deque<Study>& studies) {
+  std::vector<Side> sides;
+  if (operands.size() > 1) {
+    for (const NamedResults& operand : operands) {
+      sides.push_back(sides_by(studies.emplace_back(operand.results), [&](const Run&) { return operand.name; }).at(0));
+      sides.back().freed = across;
+    }
+    return sides;
+  }
+  sides = sides_within(operands[0], across, studies);
+  if (sides.size() > 1) return sides;
+  throw InputError(
+      fmt::format("{} holds only {}, so there is nothing to compare it with", operands[0].name, sides.at(0).name),
+      "give other results too, or divide these with --across KEY");
 }
 
 Keys keys_for_cases(const std::vector<Side>& sides, const Keys& across) {
@@ -110,35 +130,25 @@ DataTable survey(Document& document, const std::vector<Side>& sides, const Compa
 }
 
 // Names the key that keeps the first figures of two sides apart.
-InputError nothing_pairs(const Side& base, const Side& other, const Keys& across) {
+[[noreturn]] void refuse_unpaired(const Side& base, const Side& other, const Keys& across) {
   if (base.figures.empty() || other.figures.empty())
-    return InputError(fmt::format("{} has no valid result", (base.figures.empty() ? base : other).name),
-                      "`gradmark report` says why");
+    throw InputError(fmt::format("{} has no valid result", (base.figures.empty() ? base : other).name),
+                     "`gradmark report` says why");
   const Settings a = pairing_key(*base.figures[0], across);
   const Settings b = pairing_key(*other.figures[0], across);
   const Keys keys = varying_keys(std::vector{&a, &b});
-  return InputError(fmt::format("no case of {} pairs with one of {}: the first has {}, against {}", other.name,
-                                base.name, listed({describe(b, keys)}), listed({describe(a, keys)})),
-                    std::ranges::count(keys, "unit") > 0
-                        ? "run the same cases on both"
-                        : "run the same cases on both, or allow the difference with --across " + join(keys, ","));
+  throw InputError(fmt::format("no case of {} pairs with one of {}: the first has {}, against {}", other.name,
+                               base.name, listed({describe(b, keys)}), listed({describe(a, keys)})),
+                   std::ranges::count(keys, "unit") > 0
+                       ? "run the same cases on both"
+                       : "run the same cases on both, or allow the difference with --across " + join(keys, ","));
 }
 
 }  // namespace
 
 Comparison compare_results(std::vector<NamedResults> operands, const CompareRequest& request) {
   std::deque<Study> studies;
-  std::vector<Side> sides;
-  if (operands.size() == 1) sides = sides_within(operands[0], request.across, studies);
-  for (size_t i = 0; i < operands.size() && operands.size() > 1; ++i)
-    sides.push_back(
-        sides_by(studies.emplace_back(operands[i].results), [&](const Run&) { return operands[i].name; }).at(0));
-  if (sides.size() < 2) {
-    throw InputError(
-        fmt::format("{} holds only {}, so there is nothing to compare it with", operands[0].name, sides.at(0).name),
-        "give other results too, or divide these with --across KEY");
-  }
-
+  const std::vector<Side> sides = sides_of(operands, request.across, studies);
   const Side& base = sides[0];
   const Keys keys = keys_for_cases(sides, request.across);
   Comparison comparison{
@@ -182,7 +192,7 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
   const bool has_failures =
       std::ranges::any_of(std::span(sides).subspan(1), [](const Side& side) { return !side.failures.empty(); });
   if (!any_pair && (base.figures.empty() || !has_failures || !request.fail_below))
-    throw nothing_pairs(base, sides[1], request.across);
+    refuse_unpaired(base, sides[1], request.across);
   for (const Side& side : sides) {
     for (const Run* run : side.failures)
       unpaired.rows.push_back({side.name, describe(run->settings, keys),

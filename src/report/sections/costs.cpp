@@ -336,7 +336,7 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
     offers.insert(offers.end(), own.begin(), own.end());
   }
   std::vector<std::string> warnings = prices.warnings;
-  for (std::string& warning : warnings) warning = "Prices: " + warning + ".";
+  for (std::string& warning : warnings) warning = fmt::format("Prices: {}.", warning);
   if (other_units > 0)
     warnings.push_back(fmt::format("The job counts {}, so it leaves out {} in other units.", question.job.noun,
                                    format_count(other_units, "figure")));

@@ -29,6 +29,7 @@ Keys differing_keys(const Figure& base, const Figure& other, const Keys& across)
 std::tuple<int, int, int> distance_between(const Figure& base, const Figure& other, const Keys& across) {
   std::tuple<int, int, int> distance{0, 0, base.system == other.system ? 0 : 1};
   auto& [work, tuning, system] = distance;
+  for (const std::string& key : across) system += setting(base.settings, key) == setting(other.settings, key) ? 0 : 1;
   for (const std::string& key : differing_keys(base, other, across)) {
     if (role_of(key) == KeyRole::kVariant) {
       system += 2;

@@ -37,13 +37,15 @@ function shape(chart, field) {
 
 // Each bar has its name above it, where there is room for a long one even on a phone.
 function rows(chart, layers) {
-  const names = { type: "text", align: "left", dy: -14, x: 3, color: INK, limit: chart.options.width - 30, aria: false };
+  const names = { type: "text", align: "left", dy: -14, x: 3, color: INK, limit: chart.options.width - 30,
+      aria: false };
   return {
     height: 40 * distinct(chart.data, "row").length + 16,
     encoding: { y: { field: "row", type: "ordinal", axis: null, scale: { paddingOuter: 0.25 } } },
     layer: [
       ...layers,
-      { transform: [{ aggregate: [], groupby: ["row", "label"] }], mark: names, encoding: { text: { field: "label" } } },
+      { transform: [{ aggregate: [], groupby: ["row", "label"] }], mark: names,
+        encoding: { text: { field: "label" } } },
     ],
   };
 }
@@ -51,7 +53,8 @@ function rows(chart, layers) {
 // Ticks at the values themselves, on a scale of doublings.
 function doublings(data, title) {
   const values = distinct(data, "x");
-  return axis("x", title, { scale: { type: "log", base: 2, nice: false, padding: 16 }, axis: { values, tickCount: 99 } });
+  return axis("x", title, { scale: { type: "log", base: 2, nice: false, padding: 16 },
+      axis: { values, tickCount: 99 } });
 }
 
 // A logarithmic axis, with ticks at 1, 2 and 5 of each decade, or closer if those would be too few.
@@ -71,7 +74,8 @@ function decades(data, field, title) {
 function whiskers(data, x, y, color) {
   const [bottom, top] = y.scale.domain ?? [0, 1.5 * Math.max(...distinct(data, "y"))];
   for (const row of data.filter((one) => one.low != null)) {
-    Object.assign(row, { low: Math.max(row.low, bottom), high: Math.min(row.high, top), cut: row.high > top ? top : null });
+    Object.assign(row, { low: Math.max(row.low, bottom), high: Math.min(row.high, top),
+        cut: row.high > top ? top : null });
   }
   const measured = { filter: "datum.role != 'projected'" };
   return [
@@ -90,21 +94,25 @@ const CHARTS = {
     for (const row of chart.data) {
       Object.assign(row, { end: Math.min(row.high ?? row.value, top), cut: row.high > top ? top : null });
     }
-    const x = (field) => axis(field, chart.options.x, { scale: { domain: [0, top * (1 + 70 / chart.options.width)], nice: false } });
+    const x = (field) => axis(field, chart.options.x,
+        { scale: { domain: [0, top * (1 + 70 / chart.options.width)], nice: false } });
     return rows(chart, [
-      { name: "bars", mark: { type: "bar", size: 14 }, encoding: { x: x("value"), color: colour(chart, "group"), ...tips } },
+      { name: "bars", mark: { type: "bar", size: 14 },
+        encoding: { x: x("value"), color: colour(chart, "group"), ...tips } },
       { name: "intervals", transform: has("low"), mark: { type: "rule", color: INK, strokeWidth: 1.5, aria: false },
         encoding: { x: x("low"), x2: { field: "end" } } },
       { transform: has("cut"), mark: { type: "point", shape: "triangle-right", size: 40, color: INK, aria: false },
         encoding: { x: x("cut") } },
-      { mark: { type: "text", align: "left", dx: 7, color: SOFT, aria: false }, encoding: { x: x("end"), text: { field: "text" } } },
+      { mark: { type: "text", align: "left", dx: 7, color: SOFT, aria: false },
+        encoding: { x: x("end"), text: { field: "text" } } },
     ]);
   },
 
   // row, label, part, value
   stack(chart) {
     chart.data.forEach((row, index) => { row.index = index; });
-    const x = axis("value", chart.options.x, { stack: "zero", scale: chart.options.top ? { domain: [0, chart.options.top] } : {} });
+    const x = axis("value", chart.options.x, { stack: "zero",
+        scale: chart.options.top ? { domain: [0, chart.options.top] } : {} });
     return rows(chart, [{
       name: "bars",
       mark: { type: "bar", size: 14, stroke: "white", strokeWidth: 0.5 },
@@ -137,7 +145,8 @@ const CHARTS = {
       legend: { title: null, symbolStrokeColor: SOFT, symbolSize: 500, symbolType: "stroke" },
     };
     const line = (role, encoding) => ({
-      name: role, transform: only(role), mark: { type: "line", color: SOFT, aria: false }, encoding: { x, y, strokeDash, ...encoding },
+      name: role, transform: only(role), mark: { type: "line", color: SOFT, aria: false },
+      encoding: { x, y, strokeDash, ...encoding },
     });
     return { layer: [
       { transform: only("projected"), mark: { type: "area", opacity: 0.15, aria: false },
@@ -149,7 +158,8 @@ const CHARTS = {
       { name: "projections", transform: only("projected"), mark: { type: "point", filled: false, fill: "white" },
         encoding: { x, y, color, ...tips } },
       { name: "points", transform: only("measured"), mark: "point", encoding: { x, y, color, ...tips } },
-      { transform: has("text"), mark: { type: "text", dy: 15, dx: 4, aria: false }, encoding: { x, y, color, text: { field: "text" } } },
+      { transform: has("text"), mark: { type: "text", dy: 15, dx: 4, aria: false },
+        encoding: { x, y, color, text: { field: "text" } } },
     ] };
   },
 
@@ -158,7 +168,8 @@ const CHARTS = {
     const end = Math.max(...chart.data.map((row) => row.x));
     const readings = distinct(chart.data, "reading");
     const panel = (reading, index) => {
-      const x = axis("x", index === readings.length - 1 ? chart.options.x : null, { scale: { domain: [0, end], nice: false } });
+      const x = axis("x", index === readings.length - 1 ? chart.options.x : null,
+          { scale: { domain: [0, end], nice: false } });
       const y = axis("y", reading, { scale: reading.includes("%") ? { domainMin: 0, domainMax: 100, clamp: true } : {},
                                      axis: { tickCount: 3, minExtent: 36 } });
       const transform = [{ filter: { field: "reading", equal: reading } }];
@@ -167,7 +178,8 @@ const CHARTS = {
         { name: `warmup${index}`, data: warmup, mark: { type: "rect", color: "#c9d1da", opacity: 0.45, aria: false },
           encoding: { x, x2: { field: "end" } } },
         { transform, mark: { type: "line", color: COLOURS[index], aria: false }, encoding: { x, y } },
-        { name: `points${index}`, transform, mark: { type: "point", size: 16, color: COLOURS[index] }, encoding: { x, y, ...tips } },
+        { name: `points${index}`, transform, mark: { type: "point", size: 16, color: COLOURS[index] },
+          encoding: { x, y, ...tips } },
       ] };
     };
     return { vconcat: readings.map(panel), spacing: 10 };
@@ -181,7 +193,8 @@ const CHARTS = {
       { name: "roof", transform: only("roof"), mark: { type: "line", color: INK }, encoding: { x, y, ...tips } },
       { name: "points", transform: only("layer"), mark: { type: "point", opacity: 0.65 },
         encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"),
-                    size: { field: "share", type: "quantitative", legend: null, scale: { range: [16, 260] } }, ...tips } },
+                    size: { field: "share", type: "quantitative", legend: null, scale: { range: [16, 260] } },
+                    ...tips } },
     ] };
   },
 
@@ -194,12 +207,14 @@ const CHARTS = {
     const y = axis("y", chart.options.y, { scale: { domain: [0, reach("y", budget)] } });
     const limit = (channel, encoding, value, text, place) => value == null ? [] : [
       { data: { values: [{ [channel]: value }] }, mark: { type: "rule", color: SOFT, strokeDash: [6, 4] }, encoding },
-      { data: { values: [{ [channel]: value }] }, mark: { type: "text", text, color: SOFT, aria: false, align: "left", ...place }, encoding },
+      { data: { values: [{ [channel]: value }] },
+        mark: { type: "text", text, color: SOFT, aria: false, align: "left", ...place }, encoding },
     ];
     // A name that would run into one before it is left to the tooltip.
     const named = [];
     for (const row of chart.data.filter((one) => one.text)) {
-      const isNear = (other) => Math.abs(other.x - row.x) < 0.45 * right && Math.abs(other.y - row.y) < 0.07 * y.scale.domain[1];
+      const isNear = (other) => Math.abs(other.x - row.x) < 0.45 * right &&
+          Math.abs(other.y - row.y) < 0.07 * y.scale.domain[1];
       if (named.some(isNear)) row.text = null;
       else named.push(row);
     }
@@ -211,10 +226,13 @@ const CHARTS = {
     return { layer: [
       ...limit("x", { x }, deadline, "deadline", { y: 8, dx: 4 }),
       ...limit("y", { y }, budget, "budget", { x: 4, dy: -8 }),
-      { name: "frontier", transform: only("frontier"), mark: { type: "line", color: INK, strokeWidth: 1.2, aria: false }, encoding: { x, y } },
-      { name: "rings", transform: only("frontier"), mark: { type: "point", filled: false, size: 260, color: INK, strokeWidth: 1.2, aria: false },
+      { name: "frontier", transform: only("frontier"),
+        mark: { type: "line", color: INK, strokeWidth: 1.2, aria: false }, encoding: { x, y } },
+      { name: "rings", transform: only("frontier"),
+        mark: { type: "point", filled: false, size: 260, color: INK, strokeWidth: 1.2, aria: false },
         encoding: { x, y } },
-      { name: "points", mark: "point", encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"), ...tips } },
+      { name: "points", mark: "point", encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"),
+        ...tips } },
       names({ lte: right * 0.6 }, "left", 9),
       names({ gt: right * 0.6 }, "right", -9),
     ] };
@@ -245,8 +263,10 @@ function specification(kind, chart, width) {
       view: { stroke: null },
       title: { anchor: "start", fontSize: 15, color: INK, subtitleColor: SOFT, subtitleFontSize: 12, offset: 10 },
       axis: { gridColor: "#e8ebef", domainColor: "#9aa5b1", tickColor: "#9aa5b1", labelColor: SOFT, labelFontSize: 11,
-              titleColor: INK, titleFontSize: 12, titleFontWeight: "normal", titlePadding: 8, labelOverlap: "greedy", labelSeparation: 4 },
-      legend: { orient: "bottom", labelFontSize: 12, labelColor: INK, offset: 10, symbolLimit: 24, layout: { bottom: { direction: "vertical", margin: 4 } } },
+              titleColor: INK, titleFontSize: 12, titleFontWeight: "normal", titlePadding: 8, labelOverlap: "greedy",
+              labelSeparation: 4 },
+      legend: { orient: "bottom", labelFontSize: 12, labelColor: INK, offset: 10, symbolLimit: 24,
+        layout: { bottom: { direction: "vertical", margin: 4 } } },
       point: { filled: true, size: 64, opacity: 1 },
       text: { fontSize: 12 },
     },
