@@ -12,7 +12,7 @@ std::map<std::string_view, std::string_view> embedded_page();
 
 namespace {
 
-// The rest of a table waits in a <template>, which a browser does not lay out.
+// The rest of a table waits as text, which the page parses only when it is asked for.
 constexpr size_t kRowsShown = 100;
 
 std::string html_text(std::string_view text) {
@@ -59,11 +59,12 @@ std::string html_table(const DataTable& table) {
   }
   html += "<tbody>\n";
   for (size_t i = 0; i < table.rows.size(); ++i) {
-    html += i == kRowsShown ? "</table><template><tr>" : "<tr>";
+    if (i == kRowsShown) html += fmt::format(R"(</table><script type="text/html" data-rows="{}">)", table.rows.size());
+    html += "<tr>";
     for (const size_t column : columns) html += html_cell(table.rows[i][column], table.columns[column]);
     html += "</tr>\n";
   }
-  html += table.rows.size() > kRowsShown ? "</template></div>" : "</table></div>";
+  html += table.rows.size() > kRowsShown ? "</script></div>" : "</table></div>";
   if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", html_text(table.note));
   return html + "</div>\n";
 }

@@ -28,14 +28,21 @@ async function draw(figure) {
 function enliven(box) {
   const body = box.querySelector("tbody");
   const page = body.rows.length;
-  const all = [...body.rows, ...(box.querySelector("template")?.content.children ?? [])];
+  const all = [...body.rows];
+  const rest = box.querySelector("script");
+  const count = Number(rest?.dataset.rows ?? page);
+  const loadRest = () => {
+    if (all.length === count) return;
+    for (const row of element("template", { innerHTML: rest.textContent }).content.children) all.push(row);
+  };
   const headings = [...box.querySelectorAll("th")];
-  const status = element("span");
+  const status = element("span", { textContent: `${page} of ${count} rows` });
   const filter = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter the rows" });
-  const more = element("button", { textContent: "Show more" });
+  const more = element("button", { textContent: "Show more", hidden: count === page });
   let limit = page;
 
   const show = () => {
+    loadRest();
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
     const matches = (row) => {
       row.words ??= [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
@@ -49,11 +56,10 @@ function enliven(box) {
   filter.oninput = show;
   more.onclick = () => { limit += 5 * page; show(); };
   box.classList.toggle("wide", headings.length > 13);
-  if (all.length > 20) {
+  if (count > 20) {
     const pager = element("div", { className: "pager" });
     pager.append(filter, status, more);
     box.querySelector("h3").after(pager);
-    show();
   }
 
   const collator = new Intl.Collator("en", { numeric: true });
@@ -62,6 +68,7 @@ function enliven(box) {
       const sign = heading.ariaSort === "ascending" ? -1 : 1;
       for (const other of headings) other.ariaSort = null;
       heading.ariaSort = sign > 0 ? "ascending" : "descending";
+      loadRest();
       const keys = new Map(all.map((row) => {
         const cell = row.cells[column];
         return [row, "n" in cell.dataset ? Number(cell.dataset.n) : cell.textContent];
