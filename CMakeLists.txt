@@ -104,6 +104,8 @@ gradmark_library(gm_cli cli gm_run gm_report gm_manifests CLI11::CLI11 yaml-cpp:
 file(GLOB suites CONFIGURE_DEPENDS suites/*.yaml)
 gradmark_embed(gm_cli suites ${suites})
 
+include(cmake/report.cmake)
+
 # Only the worker links what follows.
 gradmark_library(gm_topology machine/topology gm_machine ${HWLOC_LIBRARY})
 target_include_directories(gm_topology SYSTEM PRIVATE ${HWLOC_INCLUDE})

@@ -13,7 +13,7 @@ GRADMARK_JSON_IN_PARTS(Case, CASE_MODEL, mode, model, engine, device, precision,
                        data, label, image_size, isa, weights, seed, repeat, optimizer, learning_rate, weight_decay,
                        split, label_offset, cache, read_threads, decode_threads, direct_io, skip_damaged, no_decode,
                        emulate, baseline, sync, collectives, gradient_precision, project, project_bandwidth, steps,
-                       duration, epochs, warmup, timeout, before_case, profile, tenant, phase)
+                       duration, epochs, warmup, timeout, before_case, price, wrap, worker, profile, tenant, phase)
 GRADMARK_JSON(AcceptanceLimits, outlier, drift)
 GRADMARK_JSON(SuitePlace, name, version, entry, title, key, limits, reference, scored_cases, score)
 GRADMARK_JSON(PlannedCase, settings, requested, suite)
