@@ -153,6 +153,7 @@ add_executable(gradmark-worker)
 target_link_libraries(gradmark-worker PRIVATE gm_worker_main gm_gpu)
 set_target_properties(gradmark-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
+include(cmake/compat.cmake)
 install(TARGETS gradmark DESTINATION bin)
 install(TARGETS gradmark-worker DESTINATION libexec)
 

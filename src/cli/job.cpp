@@ -39,9 +39,11 @@ std::vector<Option> job_options() {
           {"peer-timeout", "TIME", "how long a rank may be silent before it counts as frozen (default: 30s)", kGroup}};
 }
 
-JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& cases) {
+JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& cases,
+                   const std::optional<std::string>& tf_config) {
   LaunchFlags flags{arguments.get("rendezvous"), int_option(arguments, "node-rank", 0),
-                    int_option(arguments, "nodes", 1), int_option(arguments, "ranks-per-node", 1, kMostLocalRanks)};
+                    int_option(arguments, "nodes", 1), int_option(arguments, "ranks-per-node", 1, kMostLocalRanks),
+                    tf_config};
   JobSetup setup{.launch = detect_launch(flags, environment_variable)};
   // A launcher's job of one is no job: --ranks then starts local ranks, as it does with no launcher.
   if (setup.launch.nodes == 1 && setup.launch.ranks_per_node == 1 && !flags.ranks_per_node)

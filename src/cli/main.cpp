@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "cli/parser.h"
+#include "cli/replaced/commands.h"
 #include "report/console.h"
 
 int main(int argc, char** argv) {
@@ -11,10 +12,11 @@ int main(int argc, char** argv) {
   // A launcher may have left it ignored, and then our children could not be waited for.
   std::signal(SIGCHLD, SIG_DFL);
   try {
-    const std::vector commands{
-        train_command(),        infer_command(),      suite_command(),      share_command(), data_generate_command(),
-        data_convert_command(), data_check_command(), data_bench_command(), probe_command(), doctor_command(),
-        selftest_command(),     launch_command(),     report_command(),     models_command()};
+    std::vector commands{train_command(),         infer_command(),        suite_command(),      share_command(),
+                         data_generate_command(), data_convert_command(), data_check_command(), data_bench_command(),
+                         probe_command(),         doctor_command(),       selftest_command(),   launch_command(),
+                         report_command(),        models_command()};
+    for (Command& command : replaced_tools()) commands.push_back(std::move(command));
     const auto invocation = parse_command_line(commands, {argv + 1, argv + argc});
     return invocation ? invocation->command->run(invocation->arguments) : 0;
   } catch (const Interrupted& interrupted) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "compat/flags/dashes.h"
 #include "report/console.h"
 
 namespace gradmark {
@@ -19,7 +20,7 @@ std::string overview(const std::vector<Command>& commands, const std::string& pr
   std::string text =
       "gradmark measures how fast a machine or a cluster trains and serves neural networks.\n\nCommands:\n";
   for (const Command& command : commands) {
-    if (command.name.starts_with(prefix)) text += fmt::format("  {:<15}{}\n", command.name, command.summary);
+    if (command.name.starts_with(prefix)) text += fmt::format("  {:<19}{}\n", command.name, command.summary);
   }
   return text + "\nTry `gradmark suite quick`. `gradmark COMMAND --help` lists a command's options.\n";
 }
@@ -132,6 +133,9 @@ void check_counts(const Command& command, const Arguments& arguments) {
 }  // namespace
 
 std::optional<Invocation> parse_command_line(const std::vector<Command>& commands, Words words) {
+  for (std::string& word : words) {
+    if (const auto note = mend_dashes(word)) complain("note", *note, "");
+  }
   if (words == Words{"--version"}) {
     print(fmt::format("gradmark {}\n", version()));
     return std::nullopt;
@@ -145,6 +149,7 @@ std::optional<Invocation> parse_command_line(const std::vector<Command>& command
     print(overview(commands, prefix));
     return std::nullopt;
   }
+  if (command->operands == Words{kForeignFlags}) return Invocation{command, {.rest = std::move(words)}};
   Words rest;
   if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
     rest.assign(dashes + 1, words.end());

@@ -8,6 +8,9 @@
 
 namespace gradmark {
 
+// A command with this as its operands has a syntax of its own, and gets all of its words in Arguments::rest.
+constexpr const char* kForeignFlags = "[FLAGS]";
+
 struct Invocation {
   const Command* command = nullptr;
   Arguments arguments;

@@ -18,18 +18,18 @@ bool is_launched(const Launch& launch) {
   return launch.nodes > 1 || !launch.launcher.empty() || environment_variable("KUBERNETES_SERVICE_HOST");
 }
 
-std::optional<ResultStore> open_store(const Arguments& arguments, const Launch& launch) {
+std::optional<ResultStore> open_store(const Arguments& arguments, bool is_optional) {
   try {
     return ResultStore(arguments.get("out"));
   } catch (const InputError& error) {
-    if (arguments.has("out") || !is_launched(launch)) throw;
+    if (arguments.has("out") || !is_optional) throw;
     complain("warning", error.what(), "the results will be only in this log, where `gradmark report` finds them");
     return std::nullopt;
   }
 }
 
 int lead_job(const JobSetup& setup, const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead,
-             Recorder& recorder) {
+             Recorder& recorder, const FrontEndHooks& hooks) {
   Leader leader(setup);
   try {
     if (setup.launch.nodes > 1) complain("waiting", fmt::format("for all {} nodes to join", setup.launch.nodes), "");
@@ -41,17 +41,18 @@ int lead_job(const JobSetup& setup, const std::function<SweepOutcome(Leader&, Sw
   const SweepOutcome outcome = lead(leader, recorder);
   if (outcome.cut_short) complain("error", "the remaining cases did not run: " + *outcome.cut_short, "");
   const int code = recorder.finish(outcome.results) ? outcome.exit_code() : std::max(1, outcome.exit_code());
+  if (hooks.last_words) hooks.last_words();
   leader.end(code, interrupt_signal() != 0 ? "rank 0 was interrupted" : outcome.cut_short.value_or(""));
   return code;
 }
 
-int follow_or_look_on(const JobSetup& setup) {
+int follow_or_look_on(const JobSetup& setup, const FrontEndHooks& hooks) {
   const auto say = [](const std::string& text) { complain("gradmark", text, ""); };
-  if (!setup.launch.is_onlooker) return follow(setup, say);
+  if (!setup.launch.is_onlooker) return follow(setup, say, hooks.show);
   // A failed pod of any role would fail the whole TFJob, and this one has nothing to fail at.
   say("this replica has no work, since gradients go by all-reduce; it ends when the workers do");
   try {
-    follow(setup, say);
+    follow(setup, say, hooks.show);
   } catch (const Error& error) {
     say(error.what());
   }
@@ -85,14 +86,14 @@ std::vector<Option> running_options() {
 }
 
 int take_part(const Arguments& arguments, const JobSetup& setup, const std::vector<PlannedCase>& cases,
-              const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead) {
+              const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead, const FrontEndHooks& hooks) {
   const bool leads = setup.launch.node == 0 && !setup.launch.is_onlooker;
   std::optional<ResultStore> store;
   try {
     ProgressLine progress;
     if (!setup.launch.is_onlooker)
       check_inputs(cases, [&](double share) { progress.show("making the sample data (once)", share); });
-    if (leads) store = open_store(arguments, setup.launch);
+    if (leads) store = open_store(arguments, hooks.needs_no_folder || is_launched(setup.launch));
   } catch (const InputError& problem) {
     if (setup.launch.nodes == 1) throw;
     complain("error", problem.what(), problem.remedy());
@@ -104,11 +105,11 @@ int take_part(const Arguments& arguments, const JobSetup& setup, const std::vect
     return 2;
   }
   catch_interrupts();
-  if (!leads) return follow_or_look_on(setup);
+  if (!leads) return follow_or_look_on(setup, hooks);
   Recorder::Logging logging = is_launched(setup.launch) ? Recorder::Logging::kDirect : Recorder::Logging::kNone;
   if (setup.launch.is_open_mpi()) logging = Recorder::Logging::kThroughMpirun;
   Recorder recorder(std::move(store), logging, arguments.has("json"));
-  return lead_job(setup, lead, recorder);
+  return lead_job(setup, lead, recorder, hooks);
 }
 
 }  // namespace gradmark

@@ -177,9 +177,11 @@ std::vector<std::string> expand_host_list(std::string_view list) {
 }
 
 Launch detect_launch(const LaunchFlags& flags, const Environment& environment) {
+  const auto given = [&](std::string_view name) { return name == "TF_CONFIG" ? flags.tf_config : std::nullopt; };
   const Detector detector(environment);
   const bool by_hand = flags.nodes == 1 || (flags.nodes && flags.node && flags.rendezvous);
-  Launch launch = by_hand ? Launch{} : detector.detect();
+  Launch launch;
+  if (!by_hand) launch = flags.tf_config ? Detector(given).detect() : detector.detect();
   if (!by_hand && environment("GRADMARK_NODES")) launch.nodes = detector.number("GRADMARK_NODES");
   launch.nodes = flags.nodes.value_or(launch.nodes);
   launch.node = flags.node.value_or(launch.node);

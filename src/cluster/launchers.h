@@ -35,6 +35,8 @@ struct LaunchFlags {
   std::optional<int> node;
   std::optional<int> nodes;
   std::optional<int> ranks_per_node;
+  // A cluster in the form of TF_CONFIG, which is taken before any launcher's variables.
+  std::optional<std::string> tf_config;
 };
 
 using Environment = std::function<std::optional<std::string>(const char* name)>;

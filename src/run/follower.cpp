@@ -9,7 +9,8 @@
 
 namespace gradmark {
 
-int follow(const JobSetup& setup, const std::function<void(const std::string&)>& say) {
+int follow(const JobSetup& setup, const std::function<void(const std::string&)>& say,
+           const std::function<void(const std::string&)>& show) {
   Switchboard switchboard(setup.peer_timeout);
   const Switchboard::Link leader = join_job(switchboard, setup);
   Crew crew(switchboard);
@@ -40,6 +41,8 @@ int follow(const JobSetup& setup, const std::function<void(const std::string&)>&
       crew.stop();
     } else if (type == "say") {
       say(order.at("text"));
+    } else if (type == "show" && show) {
+      show(order.at("text"));
     } else if (type == "end") {
       if (const std::string reason = order.at("reason"); !reason.empty()) say("the job ended: " + reason);
       return order.at("code");

@@ -45,7 +45,7 @@ std::optional<WorkerMessage> Leader::wait(double seconds) {
   if (auto message = crew_.take(*event)) return message;
   const auto node = std::ranges::find(roster_.links, event->link) - roster_.links.begin();
   if (node == std::ssize(roster_.links)) {
-    if (!admit_onlooker(switchboard_, *event, roster_)) switchboard_.close(event->link);
+    if (!admit(*event)) switchboard_.close(event->link);
     return std::nullopt;
   }
   if (!event->message) {
@@ -69,6 +69,19 @@ void Leader::say(const std::string& text) {
   for (const Switchboard::Link link : roster_.links) switchboard_.send(link, {{"type", "say"}, {"text", text}});
 }
 
+void Leader::show(const std::string& text) {
+  if (std::ssize(roster_.onlookers) < setup_.launch.onlookers) shown_ += text;
+  for (const auto* links : {&roster_.links, &roster_.onlookers}) {
+    for (const Switchboard::Link link : *links) switchboard_.send(link, {{"type", "show"}, {"text", text}});
+  }
+}
+
+bool Leader::admit(const Switchboard::Event& event) {
+  if (!admit_onlooker(switchboard_, event, roster_)) return false;
+  if (!shown_.empty()) switchboard_.send(event.link, {{"type", "show"}, {"text", shown_}});
+  return true;
+}
+
 void Leader::end(int exit_code, const std::string& reason) {
   crew_.stop();
   const Json farewell{{"type", "end"}, {"code", exit_code}, {"reason", reason}};
@@ -87,7 +100,7 @@ void Leader::end(int exit_code, const std::string& reason) {
     const auto event = switchboard_.wait(0.05);
     if (!event) continue;
     if (!event->message) present.erase(event->link);
-    if (admit_onlooker(switchboard_, *event, roster_)) {
+    if (admit(*event)) {
       switchboard_.send(event->link, farewell);
       present.insert(event->link);
       last_news = now();

@@ -41,10 +41,14 @@ class Leader {
 
   // For the other nodes' logs.
   void say(const std::string& text);
+  // For the other nodes to print, onlookers included. One that joins late gets all that it has missed.
+  void show(const std::string& text);
   // Has every node exit with this code, and waits briefly for that, so that node 0 is the last to go.
   void end(int exit_code, const std::string& reason);
 
  private:
+  bool admit(const Switchboard::Event& event);
+
   JobSetup setup_;
   Switchboard switchboard_;
   Crew crew_;
@@ -52,6 +56,7 @@ class Leader {
   std::map<int, int> node_of_rank_;
   // Counts the calls of stop_workers(). Messages from other nodes carry it, which shows the stale ones.
   int round_ = 0;
+  std::string shown_;
 };
 
 }  // namespace gradmark

@@ -1,0 +1,124 @@
+#include "cli/replaced/narrated_job.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/parser.h"
+#include "cli/take_part.h"
+
+namespace gradmark {
+namespace {
+
+// The tool's output. It takes stdout for itself, and leaves stderr in its place for the rest of the program.
+class ToolOutput {
+ public:
+  explicit ToolOutput(bool yields_stdout)
+      : file_(::fcntl(yields_stdout ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {
+    if (!yields_stdout) ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+
+  void write(const std::string& text) const { write_all(file_.get(), text); }
+
+ private:
+  Descriptor file_;
+};
+
+// Passes a sweep's events to both the narrator and gradmark's own recorder.
+class Relay final : public SweepObserver {
+ public:
+  Relay(const NarratedJob& job, const ToolOutput& output, Leader& leader, SweepObserver& recorder)
+      : job_(&job), output_(&output), leader_(&leader), recorder_(&recorder) {}
+
+  SweepOutcome run() {
+    SweepOutcome all;
+    for (const std::vector<PlannedCase>& cases : job_->sweeps) {
+      SweepOutcome outcome = run_sweep(*leader_, cases, *this);
+      all.cut_short = outcome.cut_short;
+      if (outcome.exit_code() == 0) continue;
+      all.failed_a_check = true;
+      break;
+    }
+    all.results = std::move(results_);
+    try {
+      held_ += job_->narrator->on_end();
+    } catch (const Error& error) {
+      all.cut_short = reason_from(error);
+    }
+    return all;
+  }
+
+  // Scripts take a tool's last line, so a case's closing text waits until gradmark has had its say.
+  void say(const std::string& more = "") {
+    const std::string text = std::exchange(held_, {}) + more;
+    if (text.empty()) return;
+    output_->write(text);
+    if (job_->echo) leader_->show(text);
+  }
+
+  void on_start(const PlannedCase& planned, size_t index, size_t count) override {
+    say(job_->narrator->on_start(planned));
+    recorder_->on_start(planned, index, count);
+  }
+
+  // A progress bar would be torn by the tool's lines.
+  void on_progress(const Progress& progress) override {
+    if (progress.settled) say(job_->narrator->on_settled(annotated(*progress.settled)));
+    if (progress.step) say(job_->narrator->on_step(*progress.step));
+  }
+
+  void on_result(const Result& result) override {
+    recorder_->on_result(results_.emplace_back(annotated(result)));
+    held_ = job_->narrator->on_result(results_.back());
+  }
+
+ private:
+  Result annotated(Result result) const {
+    note_device(result);
+    job_->annotate(result);
+    result.software["front_end"] = job_->tool;
+    return result;
+  }
+
+  const NarratedJob* job_;
+  const ToolOutput* output_;
+  Leader* leader_;
+  SweepObserver* recorder_;
+  std::vector<Result> results_;
+  std::string held_;
+};
+
+}  // namespace
+
+int run_narrated(NarratedJob job) {
+  for (std::vector<PlannedCase>& cases : job.sweeps) {
+    for (PlannedCase& planned : cases) planned.settings.streams_steps = true;
+  }
+  std::vector<PlannedCase> checked = job.sweeps.at(0);
+  for (size_t i = 1; i < job.sweeps.size(); ++i) {
+    // The sweep before has yet to write them.
+    for (const PlannedCase& planned : job.sweeps[i]) checked.emplace_back(planned).settings.weights.reset();
+  }
+  const ToolOutput output(job.arguments.has("json"));
+  std::optional<Relay> relay;
+  const auto lead = [&](Leader& leader, SweepObserver& recorder) {
+    return relay.emplace(job, output, leader, recorder).run();
+  };
+  return take_part(job.arguments, job.setup, checked, lead,
+                   {.last_words = [&] { relay->say(); },
+                    .show = [&](const std::string& text) { output.write(job.echo ? job.echo(text) : ""); },
+                    .needs_no_folder = true});
+}
+
+Arguments arguments_of(const Command& command, const std::vector<std::string>& words) {
+  const auto invocation = parse_command_line({command}, words);
+  if (!invocation) throw InputError("--help cannot be a flag's value", "give it alone");
+  return invocation->arguments;
+}
+
+std::string command_text(const CommandLine& command) {
+  std::string text = "gradmark";
+  for (const std::string& word : command.words) text += " " + shell_quoted(word);
+  return text;
+}
+
+}  // namespace gradmark

@@ -1,0 +1,79 @@
+#include "compat/logs/import.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "compat/logs/readers.h"
+
+namespace gradmark {
+namespace logs {
+
+std::optional<std::string_view> after(std::string_view line, std::string_view mark) {
+  const size_t at = line.find(mark);
+  return at == std::string_view::npos ? std::nullopt : std::optional(trim(line.substr(at + mark.size())));
+}
+
+std::optional<double> leading_number(std::optional<std::string_view> text) {
+  double value = 0;
+  if (!text || text->empty()) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text->data(), text->data() + text->size(), value);
+  return error == std::errc{} && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::optional<int> leading_count(std::optional<std::string_view> text) {
+  const double value = leading_number(text).value_or(0);
+  return value >= 1 && value <= INT32_MAX ? std::optional(static_cast<int>(value)) : std::nullopt;
+}
+
+std::optional<Precision> precision_named(std::optional<std::string_view> text) {
+  for (const std::string& name : all_names<Precision>()) {
+    if (text && text->starts_with(name)) return parse_name<Precision>("precision", name);
+  }
+  return std::nullopt;
+}
+
+Result imported(const std::string& tool, const std::optional<std::string>& version) {
+  Result result{.reasons = {"the log ends before its figure, so the run crashed or was stopped"},
+                .origin = Origin::kImported};
+  result.settings.batch_rule = BatchRule::kGiven;
+  result.software["tool"] = tool;
+  if (version) result.software["gradmark"] = *version;
+  return result;
+}
+
+void set_figure(Result& result, double rate) {
+  if (rate <= 0) {
+    result.status = Status::kInvalid;
+    result.reasons = {fmt::format("the log's figure is {}, so no step was timed", rate)};
+    return;
+  }
+  result.status = Status::kValid;
+  result.reasons.clear();
+  result.throughput = Throughput{.value = rate, .unit = result.model.unit};
+}
+
+}  // namespace logs
+
+std::vector<Result> import_log(const fs::path& file, std::string_view text) {
+  const std::vector<std::string> lines = split(text, '\n');
+  std::vector<Result> results = logs::read_lambda(file, lines);
+  if (results.empty()) {
+    results = logs::read_tf(lines);
+    for (Result& result : logs::read_nvidia(lines)) results.push_back(std::move(result));
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    Result& result = results[i];
+    result.software["log"] = file.string();
+    // Runs with equal figures must not pass for one result that was given twice.
+    result.settings.repeat =
+        1 + static_cast<int>(std::count_if(results.begin(), results.begin() + i, [&](const Result& earlier) {
+          Case same = earlier.settings;
+          same.repeat = 1;
+          return same == result.settings;
+        }));
+  }
+  return results;
+}
+
+}  // namespace gradmark

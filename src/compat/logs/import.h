@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "results/result.h"
+
+namespace gradmark {
+
+// The runs in a log of tf_cnn_benchmarks, of NVIDIA's main.py or of one of Lambda's tasks; none if it is no such log.
+// For Lambda's, the folders around `file` say what ran where.
+std::vector<Result> import_log(const fs::path& file, std::string_view text);
+
+}  // namespace gradmark
