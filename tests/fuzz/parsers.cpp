@@ -5,6 +5,10 @@
 
 #include "cluster/frames.h"
 #include "cluster/launchers.h"
+#include "compat/lambda/config.h"
+#include "compat/logs/import.h"
+#include "compat/nvidia/nvidia.h"
+#include "compat/tf/tf.h"
 #include "data/augment.h"
 #include "data/example.h"
 #include "data/labels.h"
@@ -61,6 +65,10 @@ void parse(int which, std::string_view bytes) {
         return name == "TF_CONFIG" ? std::optional(std::string(bytes)) : std::nullopt;
       });
       return;
+    case 9: parse_absl(tf::flag_table(), {}, {"--flagfile", as_file(bytes)}).apply_treatments(); return;
+    case 10: parse_argparse(nvidia::flag_table(), {}, split_words(bytes)).apply_treatments(); return;
+    case 11: lambda::read_config(as_file(bytes)); return;
+    case 12: import_log("old.log", bytes); return;
     default: {
       FrameReader reader;
       reader.feed(bytes);
@@ -74,7 +82,7 @@ void parse(int which, std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
   try {
-    if (size > 0) gradmark::parse(data[0] % 10, gradmark::as_text({data + 1, size - 1}));
+    if (size > 0) gradmark::parse(data[0] % 14, gradmark::as_text({data + 1, size - 1}));
   } catch (const gradmark::Error&) {
     return 0;
   }

@@ -37,6 +37,19 @@ def seeds():
                 }
             ).encode()
         ],
+        [b"--batch_size=0x10\n// note\n-model\nvgg16\n--noxla\n--undefok=a\n--a\n\xe2\x80\x93momentum=1e-1\n--"],
+        [b"--mode=train --batch 8 --use_cosine --lr_init 0.1 --dali"],
+        [
+            b'N=4\nPyTorch_SSD_AMP_PARAMS=( a --batch-size "${N}" `b` $(c) ) # d\nNUM_GPU=$N\n'
+            b"declare -A BATCH_SIZE_FIX=( [PyTorch_SSD_AMP]='8' )\nsource v/fix.sh\nPyTorch_SSD_AMP_PARAMS[2]=3"
+        ],
+        [
+            b"Model:       vgg16\nBatch size:  8 global\n4 per device\nNum batches: 9\n"
+            b"Devices:     ['/task:1/gpu:0']\nAccuracy @ 1 = 1\ntotal images/sec: 5.0\n",
+            b"DLL t - PARAMETER iter_unit : batch  mode : train \nNum GPUs 2\n"
+            b'DLLL {"step": [], "data": {"eval_throughput": 1}}',
+            b"/data/bert_base/bert_base\nPARAMETER steps : 3\ne2e_train_time : 2  training_sequences_per_second : 9",
+        ],
         [b"GMK1\x0b\0\0\0\xa1\x64type\x64beat"],
     ]
 

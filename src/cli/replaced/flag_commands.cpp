@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "cli/job.h"
 #include "cli/parser.h"
 #include "cli/plan.h"

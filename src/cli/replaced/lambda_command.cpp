@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "base/error.h"
 #include "base/units.h"
 #include "cli/applicability.h"
 #include "cli/job.h"

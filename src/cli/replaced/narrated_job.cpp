@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cli/parser.h"
 #include "cli/take_part.h"
+#include "report/console.h"
 
 namespace gradmark {
 namespace {
@@ -42,7 +44,8 @@ class Relay final : public SweepObserver {
     try {
       held_ += job_->narrator->on_end();
     } catch (const Error& error) {
-      all.cut_short = reason_from(error);
+      complain("error", error.what(), error.remedy());
+      all.failed_a_check = true;
     }
     return all;
   }

@@ -76,7 +76,8 @@ class ConfigReader {
       throw InputError(fmt::format("`{}` would take running the file", join(statement.words, " ")),
                        "use only assignments and `source`");
     const bool declares = is_any(first, {"declare", "export", "readonly", "typeset"});
-    if (!declares && first.find('=') == std::string::npos) {
+    if (!declares && first.find('=') == std::string::npos &&
+        (statement.words.size() == 1 || !statement.words[1].starts_with('='))) {
       config_.notes.push_back(fmt::format("{}: `{}` is skipped, since the file is never run", place, first));
       return;
     }
