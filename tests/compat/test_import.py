@@ -114,5 +114,5 @@ def test_a_front_ends_own_output_reads_back():
 
 
 def test_other_text_is_no_log():
-    Path("notes.log").write_text("Model:       a thing\nimages/sec: 5\n")
+    Path("notes.log").write_text("Model:       a thing\nimages/sec: 5\nDLL t - () train_throughput : 9 samples/s\n")
     assert "no results" in gradmark("report", "notes.log", code=2).stderr

@@ -73,7 +73,7 @@ def check_tasks(count):
 
 
 def test_the_published_line_on_the_lighter_tasks():
-    only = ["--only", "resnet50,SSD_FP32,bert_base*32,tacotron2_FP32", "--sequence-length", 8]
+    only = ["--only", "resnet50,SSD_FP32,bert_base_squad_FP32,tacotron2_FP32", "--sequence-length", 8]
     log = gradmark(SYSTEM, "all", 1500, *SHORT, "--batch", 2, *only, program=LAUNCHER).stdout
     check_tasks(5)
     assert "PyTorch_resnet50_AMP started: \n" in log
@@ -85,7 +85,7 @@ def test_the_published_line_on_the_lighter_tasks():
 
 @pytest.mark.full
 def test_the_published_line_on_every_task():
-    finish(start(SYSTEM, "all", 1500, *SHORT, "--batch", 2, "--sequence-length", 256, program=LAUNCHER), timeout=1500)
+    finish(start(SYSTEM, "all", 1500, *SHORT, "--batch", 2, program=LAUNCHER), timeout=1500)
     check_tasks(14)
 
 
@@ -168,24 +168,32 @@ def test_bad_arguments_are_named(arguments, wanted):
     assert wanted in gradmark("lambda", *arguments.split(), code=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("system", "ranks", "warns"),
-    [
-        ("Lab_8x_Texas_2xA100_80GB_SXM4_v2", 2, False),
-        ("4xA100_80GB", 2, True),
-        ("A100_40GB", 1, True),
-        ("A10", 1, True),
-    ],
-)
-def test_the_name_is_held_against_the_gpus(system, ranks, warns):
+@pytest.fixture
+def two_a100s():
     gpus = [
         {"name": "NVIDIA A100-SXM4-80GB", "uuid": f"GPU-{index}0000000", "capability": 80, "memory_mib": 81920}
         for index in (1, 2)
     ]
     Path("machine.json").write_text(json.dumps({"driver": "535.54.03", "cuda": 12020, "gpus": gpus}))
     env = {"STAND_IN_NVML": str(Path("machine.json").resolve()), "LD_LIBRARY_PATH": str(BUILD / "tests" / "nvml")}
-    small = [*SHORT, "--batch", 2, "--image-size", 32, "--collectives", "gloo"]
-    got = result("lambda", system, "resnet50_fp32", 100, *small, program=STAND_IN, env=env)
-    assert (got["case"]["ranks"], got["case"]["precision"]) == (ranks, "tf32")
+    return {"program": STAND_IN, "env": env}
+
+
+def test_the_name_gives_the_gpu_count_as_far_as_there_are_gpus(two_a100s):
+    for system, ranks in [("Lab_8x_Texas_1xA100_v2", []), ("2xA100", ["2"]), (SYSTEM, ["2"])]:
+        command = gradmark("lambda", system, "gnmt_fp32", "--dry-run", **two_a100s).stdout
+        assert re.findall(r"--ranks (\d+)", command) == ranks
+
+
+@pytest.mark.parametrize(("system", "warns"), [("Lab_1xA100_80GB_SXM4_v2", False), ("A100_40GB", True), ("A10", True)])
+def test_the_name_is_held_against_the_gpu(two_a100s, system, warns):
+    got = result("lambda", system, "resnet50_fp32", 100, *SHORT, "--batch", 2, "--image-size", 32, **two_a100s)
+    assert (got["case"]["device"], got["case"]["precision"]) == ("cuda", "tf32")
     assert any("is not what" in warning for warning in got["warnings"]) == warns
     assert "GPU: NVIDIA_A100-SXM4-80GB\n" in Path("results", system, "sys_pytorch.txt").read_text()
+
+
+def test_xla_on_a_gpu_says_what_it_is(two_a100s):
+    log = gradmark("tf_cnn_benchmarks", "--model=lenet", "--num_batches=1", "--xla", **two_a100s).stdout
+    assert "Devices:     ['/gpu:0']\n" in log
+    assert "Precision:   tf32\nNote:        the tuned engine removes launch overhead" in log

@@ -69,6 +69,8 @@ std::vector<Result> read_nvidia(const std::vector<std::string>& lines) {
   std::vector<Result> results;
   DllRecord parameters;
   std::optional<int> ranks;
+  // Other programs log the same keys.
+  bool is_main_py = false;
   // The phases that the run has yet to report.
   std::vector<Mode> awaited;
   const auto close_unfinished = [&] {
@@ -78,6 +80,8 @@ std::vector<Result> read_nvidia(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) {
     if (const auto count = leading_count(after(line, "Num GPUs "))) ranks = count;
     const DllRecord record = record_in(line);
+    is_main_py =
+        is_main_py || record.get("iter_unit") || after(line, "Model Training") || after(line, "Model Evaluation");
     if (record.is_parameters && record.get("iter_unit")) {
       close_unfinished();
       parameters = record;
@@ -88,7 +92,7 @@ std::vector<Result> read_nvidia(const std::vector<std::string>& lines) {
     }
     for (const auto& [key, mode] : {std::pair{"train_throughput", Mode::kTrain}, {"eval_throughput", Mode::kInfer}}) {
       const auto rate = leading_number(record.get(key));
-      if (!rate) continue;
+      if (!rate || !is_main_py) continue;
       std::erase(awaited, mode);
       Result& result = results.emplace_back(result_from(parameters, mode, ranks));
       set_figure(result, *rate);

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/units.h"
 #include "compat/nvidia/nvidia.h"
@@ -76,6 +78,10 @@ class Translator {
     return command;
   }
 
+  bool lacks_validation_split() const {
+    return data_ && std::ranges::count(find_data_sets(*data_), "validation", &DataSet::split) == 0;
+  }
+
   // Nothing on synthetic data, which has no epochs.
   std::optional<int64_t> epoch_of(bool for_inference, int64_t global_batch) const {
     if (!data_) return std::nullopt;
@@ -139,7 +145,11 @@ class Translator {
     }
     if (!is_benchmark || is_present(checkpoint_)) command.add("weights", checkpoint_);
     if (ranks_ > 1) command.add("ranks", 1);
-    if (data_) command.add("split", "validation");
+    if (is_benchmark && lacks_validation_split()) {
+      plan_.translation.notes.emplace_back("the data has no validation split, so its other images are read");
+    } else if (data_) {
+      command.add("split", "validation");
+    }
     if (data_ && !is_benchmark && (by_epochs_ || follows_training)) {
       // Every image is scored, so here the warm-up comes on top.
       const int64_t epoch = epoch_of(/*for_inference=*/true, batch_).value_or(1);
