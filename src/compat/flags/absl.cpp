@@ -95,6 +95,7 @@ class AbslParser {
     } catch (const InputError& error) {
       throw InputError(place + error.what(), "give --flagfile a text file with one flag on each line");
     }
+    if (words.empty()) flags_.notes.push_back(fmt::format("{}{} holds no flags", place, file));
     open_.emplace_back(file);
     expand(words);
     open_.pop_back();

@@ -31,7 +31,8 @@ Flags parse_argparse(const FlagTable& table, const OwnOptions& own, const std::v
     const std::string name = word.starts_with("--") ? word.substr(2, equals - 2) : "";
     const auto value = [&] {
       if (equals != std::string::npos) return word.substr(equals + 1);
-      if (++i == words.size() || words[i].starts_with("--"))
+      ++i;
+      if (i == words.size() || words[i].starts_with("--"))
         throw InputError(word + " needs a value", fmt::format("write {} VALUE", word));
       return words[i];
     };

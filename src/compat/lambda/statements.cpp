@@ -14,7 +14,7 @@ constexpr size_t kLongestWord = 4096;
 
 bool is_in(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
-InputError unclosed(char mark) { return InputError(fmt::format("a {} is never closed", mark), "close it"); }
+InputError unclosed(char mark) { return InputError{fmt::format("a {} is never closed", mark), "close it"}; }
 
 }  // namespace
 

@@ -62,16 +62,13 @@ std::vector<Result> import_log(const fs::path& file, std::string_view text) {
     results = logs::read_tf(lines);
     for (Result& result : logs::read_nvidia(lines)) results.push_back(std::move(result));
   }
-  for (size_t i = 0; i < results.size(); ++i) {
-    Result& result = results[i];
+  std::map<std::string, int> runs;
+  for (Result& result : results) {
     result.software["log"] = file.string();
     // Runs with equal figures must not pass for one result that was given twice.
-    result.settings.repeat =
-        1 + static_cast<int>(std::count_if(results.begin(), results.begin() + i, [&](const Result& earlier) {
-          Case same = earlier.settings;
-          same.repeat = 1;
-          return same == result.settings;
-        }));
+    Case& c = result.settings;
+    c.repeat =
+        ++runs[fmt::format("{} {} {} {}", c.mode, c.model.value_or(""), c.batch.value_or(0), c.ranks.value_or(0))];
   }
   return results;
 }

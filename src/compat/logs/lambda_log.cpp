@@ -33,7 +33,8 @@ const LambdaModel* model_in(const LogLines& lines) {
     const std::string name = lower_case(model.name.substr(0, model.name.rfind("_squad")));
     const auto names_it = [&](const std::string& line) {
       const std::string plain = lower_case(line);
-      return after(plain + " ", "model_name : " + name + " ") || after(plain, "/data/" + name + "/" + name);
+      return after(plain + " ", fmt::format("model_name : {} ", name)) ||
+             after(plain, fmt::format("/data/{0}/{0}", name));
     };
     if (std::ranges::any_of(lines, names_it)) return &model;
   }
