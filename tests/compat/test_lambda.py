@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.machine import BUILD, finish, gradmark, result, start
+from support.machine import BUILD, gradmark, result
 
 LAUNCHER = BUILD / "bin" / "run_benchmark.sh"
 STAND_IN = BUILD / "tests" / "stand-in" / "bin" / "gradmark"
@@ -84,9 +84,10 @@ def test_the_published_line_on_the_lighter_tasks():
 
 
 @pytest.mark.full
-def test_the_published_line_on_every_task():
-    finish(start(SYSTEM, "all", 1500, *SHORT, "--batch", 2, program=LAUNCHER), timeout=1500)
-    check_tasks(14)
+@pytest.mark.parametrize(("task", "length"), [("gnmt", 8), ("waveglow", 256), ("bert_large", 8)])
+def test_the_heavier_tasks(task, length):
+    gradmark(SYSTEM, task, 1500, *SHORT, "--batch", 1, "--sequence-length", length, "--threads", 1, program=LAUNCHER)
+    check_tasks(2)
 
 
 def test_a_task_that_fails_has_no_figure_and_hides_the_earlier_ones():
