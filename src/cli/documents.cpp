@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compat/logs/import.h"
 #include "report/console.h"
 
 namespace gradmark {
@@ -31,7 +32,7 @@ Format format_asked_for(const Arguments& arguments) {
 }
 
 LoadedResults read_operands(const std::vector<std::string>& operands) {
-  LoadedResults loaded = load_results({operands.begin(), operands.end()});
+  LoadedResults loaded = load_results({operands.begin(), operands.end()}, import_log);
   for (const std::string& problem : loaded.problems) complain("skipped", problem);
   if (loaded.results.empty()) {
     throw InputError("no results found in " + join(operands, ", "),
