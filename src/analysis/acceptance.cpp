@@ -24,14 +24,14 @@ std::string device_of(const Result& result) {
 double throughput_of(const Result& result) { return result.throughput ? result.throughput->value : 0; }
 
 // It fails with its `faults`, and otherwise passes if there is something to say for it.
-Verdict verdict_on(std::string what, const std::vector<std::string>& faults, const std::optional<std::string>& good,
+AcceptanceCheck verdict_on(std::string what, const std::vector<std::string>& faults, const std::optional<std::string>& good,
                    std::string unknown) {
   if (!faults.empty()) return {std::move(what), false, join(faults, ", ")};
-  return good ? Verdict{std::move(what), true, *good} : Verdict{std::move(what), std::nullopt, std::move(unknown)};
+  return good ? AcceptanceCheck{std::move(what), true, *good} : AcceptanceCheck{std::move(what), std::nullopt, std::move(unknown)};
 }
 
 // Wrong arithmetic leaves a run with no figure.
-Verdict judge_runs(const Runs& runs) {
+AcceptanceCheck judge_runs(const Runs& runs) {
   std::vector<std::string> faults;
   double worst = 0;
   for (const Result* run : runs) {
@@ -45,7 +45,7 @@ Verdict judge_runs(const Runs& runs) {
   return verdict_on("runs and arithmetic", faults, fmt::format("all ran, and are off by at most {:.0e}", worst), "");
 }
 
-Verdict judge_outliers(const Runs& runs, double limit) {
+AcceptanceCheck judge_outliers(const Runs& runs, double limit) {
   std::map<std::string, Runs> alike;
   for (const Result* run : runs) {
     const Gpu gpu = run->machine.gpu.value_or(Gpu());
@@ -90,7 +90,7 @@ std::optional<double> drift_of(const Result& run) {
   return rate_from(run.steps.size() - part) / rate_from(0) - 1;
 }
 
-Verdict judge_drift(const Runs& runs, double limit) {
+AcceptanceCheck judge_drift(const Runs& runs, double limit) {
   std::vector<std::string> faults;
   std::optional<double> worst;
   for (const Result* run : runs) {
@@ -108,7 +108,7 @@ Verdict judge_drift(const Runs& runs, double limit) {
                     "it takes a minute and six steps together to tell");
 }
 
-Verdict judge_health(const Runs& runs) {
+AcceptanceCheck judge_health(const Runs& runs) {
   std::vector<std::string> faults;
   for (const Result* run : runs) {
     for (const std::string& warning : run->health)
@@ -123,7 +123,7 @@ Verdict judge_health(const Runs& runs) {
 
 }  // namespace
 
-std::vector<Verdict> judge_acceptance(const std::vector<Result>& results) {
+std::vector<AcceptanceCheck> judge_acceptance(const std::vector<Result>& results) {
   Runs runs;
   AcceptanceLimits limits;
   for (const Result& result : results) {

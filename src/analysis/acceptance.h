@@ -8,7 +8,7 @@
 
 namespace gradmark {
 
-struct Verdict {
+struct AcceptanceCheck {
   std::string what;
   // Empty if the run cannot tell.
   std::optional<bool> passed;
@@ -16,6 +16,6 @@ struct Verdict {
 };
 
 // For the results of a suite that has limits; none for others.
-std::vector<Verdict> judge_acceptance(const std::vector<Result>& results);
+std::vector<AcceptanceCheck> judge_acceptance(const std::vector<Result>& results);
 
 }  // namespace gradmark

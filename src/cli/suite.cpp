@@ -137,7 +137,7 @@ int run_suite(Arguments arguments) {
     outcome.results.insert(outcome.results.begin(), finished.begin(), finished.end());
     add_scores(outcome.results);
     outcome.failed_a_check = std::ranges::any_of(judge_acceptance(outcome.results),
-                                                 [](const Verdict& verdict) { return verdict.passed == false; });
+                                                 [](const AcceptanceCheck& verdict) { return verdict.passed == false; });
     if (arguments.has("json")) write_all(2, suite_verdict(outcome.results));
     return outcome;
   });

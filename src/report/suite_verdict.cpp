@@ -20,14 +20,14 @@ std::string suite_verdict(const std::vector<Result>& results) {
                                   score.cases, score.needed);
     text += "\n" + printable(fmt::format("Score in {}, on {}: {}", score.suite, score.system, figure)) + "\n";
   }
-  const std::vector<Verdict> verdicts = judge_acceptance(results);
+  const std::vector<AcceptanceCheck> verdicts = judge_acceptance(results);
   if (verdicts.empty()) return text;
   Table table{{"check", "verdict", ""}};
-  for (const Verdict& verdict : verdicts) {
+  for (const AcceptanceCheck& verdict : verdicts) {
     const char* word = verdict.passed == true ? "passed" : "FAILED";
     table.rows.push_back({verdict.what, verdict.passed ? word : "not judged", verdict.detail});
   }
-  const auto count = [&](std::optional<bool> passed) { return std::ranges::count(verdicts, passed, &Verdict::passed); };
+  const auto count = [&](std::optional<bool> passed) { return std::ranges::count(verdicts, passed, &AcceptanceCheck::passed); };
   const std::string caveat =
       count(std::nullopt) > 0 ? fmt::format(", with {} not judged", format_count(count(std::nullopt), "check")) : "";
   return fmt::format("{}\n{}\n{}\n", text, to_text(table),

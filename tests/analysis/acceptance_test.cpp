@@ -21,7 +21,7 @@ Result burned_in(double rate, double slowing = 0) {
 
 std::string failures(const std::vector<Result>& results) {
   std::string text;
-  for (const Verdict& verdict : judge_acceptance(results))
+  for (const AcceptanceCheck& verdict : judge_acceptance(results))
     text += verdict.passed == true ? "" : verdict.what + ": " + verdict.detail;
   return text;
 }
