@@ -218,9 +218,9 @@ const CHARTS = {
       if (named.some(isNear)) row.text = null;
       else named.push(row);
     }
-    const names = (side, align, dx) => ({
+    const names = (side, align, dx, dy) => ({
       transform: [...has("text"), { filter: { field: "x", ...side } }],
-      mark: { type: "text", align, dx, dy: -12, color: INK, limit: width * 0.35, aria: false },
+      mark: { type: "text", align, dx, dy, color: INK, limit: width * 0.35, aria: false },
       encoding: { x, y, text: { field: "text" } },
     });
     return { layer: [
@@ -233,8 +233,8 @@ const CHARTS = {
         encoding: { x, y } },
       { name: "points", mark: "point", encoding: { x, y, color: colour(chart, "series"), shape: shape(chart, "series"),
         ...tips } },
-      names({ lte: right * 0.6 }, "left", 9),
-      names({ gt: right * 0.6 }, "right", -9),
+      names({ lte: right * 0.6 }, "left", 9, -12),
+      names({ gt: right * 0.6 }, "right", -9, 16),
     ] };
   },
 };
