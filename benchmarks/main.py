@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import compute
+import reports
 import scaling
 import storage
 from harness import ROOT, Settings, UnavailableError
@@ -23,6 +24,7 @@ COMPARISONS = {
     "listing": storage.listing,
     "ranks": scaling.ranks,
     "projection": scaling.projection,
+    "reports": reports.many,
 }
 
 

@@ -73,7 +73,7 @@ void apply_system_options(const Arguments& arguments, std::vector<PlannedCase>& 
   std::vector<PlannedCase> product;
   for (const PlannedCase& planned : cases) {
     for (const WorkerVariant& variant : variants) {
-      auto& [settings, requested] = product.emplace_back(planned);
+      auto& [settings, requested, suite] = product.emplace_back(planned);
       if (price) settings.price = requested["price"] = *price;
       if (!variant.wrap.empty()) settings.wrap = requested["wrap"] = variant.wrap;
       if (!variant.worker.empty()) settings.worker = requested["worker"] = variant.worker;
@@ -83,7 +83,7 @@ void apply_system_options(const Arguments& arguments, std::vector<PlannedCase>& 
 }
 
 void check_variant_programs(const std::vector<PlannedCase>& cases) {
-  for (const auto& [settings, requested] : cases) {
+  for (const auto& [settings, requested, suite] : cases) {
     // Under a wrapper, the worker's path may be one inside an image.
     if (settings.wrap) {
       if (const std::string program = shell_words(*settings.wrap).at(0); !is_on_path(program)) {

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "cli/job.h"
 #include "cli/recorder.h"
+#include "cli/system_options.h"
 #include "run/follower.h"
 #include "run/inputs.h"
 
@@ -93,6 +94,7 @@ int take_part(const Arguments& arguments, const JobSetup& setup, const std::vect
     ProgressLine progress;
     if (!setup.launch.is_onlooker)
       check_inputs(cases, [&](double share) { progress.show("making the sample data (once)", share); });
+    if (!setup.launch.is_onlooker) check_variant_programs(cases);
     if (leads) store = open_store(arguments, hooks.needs_no_folder || is_launched(setup.launch));
   } catch (const InputError& problem) {
     if (setup.launch.nodes == 1) throw;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/cost.h"
+#include "analysis/money.h"
 #include "base/units.h"
 #include "report/roofline.h"
 #include "report/serving.h"
@@ -55,6 +57,13 @@ std::string power_of(const Result& result) {
   if (!telemetry.samples_per_joule) return text;
   return fmt::format("{}: {} {} a joule", text, format_figure(*telemetry.samples_per_joule),
                      split(result.model.unit, '/')[0]);
+}
+
+std::string cost_of(const Result& result) {
+  const Cost& cost = result.cost;
+  if (!cost.per_million_samples || !cost.per_hour) return "";
+  return fmt::format("{} a million {}, at {} an hour for {}", money_of(result, *cost.per_million_samples),
+                     split(result.model.unit, '/')[0], money_of(result, *cost.per_hour), cost.basis.value_or(""));
 }
 
 std::string loss_scale_of(const Result& result) {
@@ -191,6 +200,11 @@ std::string title_of(const Case& settings) {
   return printable((settings.label ? *settings.label + ": " : "") + join(parts, ", "));
 }
 
+std::string money_of(const Result& result, double amount) {
+  const auto& price = result.settings.price;
+  return price ? format_money(amount, parse_hourly_price(*price).currency) : format_figure(amount);
+}
+
 std::string tenant_of(const Case& settings) {
   return fmt::format("tenant {} {}", settings.tenant.value_or(0), settings.phase.value_or(SharePhase::kAlone));
 }
@@ -267,9 +281,7 @@ std::string summary_of(const Result& result) {
   line("memory", memory_of(result));
   line("GPU", gpu_of(result));
   line("power", power_of(result));
-  if (const Cost& cost = result.cost; cost.per_million_samples && cost.per_hour)
-    line("cost", fmt::format("{} a million {}, at {} an hour for {}", format_figure(*cost.per_million_samples),
-                             split(result.model.unit, '/')[0], format_figure(*cost.per_hour), cost.basis.value_or("")));
+  line("cost", cost_of(result));
   line("machine", machine_of(result.machine));
   return text + ranks_table(result) + details_of(result);
 }

@@ -16,6 +16,8 @@ std::string title_of(const Case& settings);
 std::string figure_of(const Result& result);
 std::string interval_of(const Result& result);
 std::string machine_of(const Machine& machine);
+// In the currency of its --price.
+std::string money_of(const Result& result, double amount);
 // "tenant 2 alone"
 std::string tenant_of(const Case& settings);
 

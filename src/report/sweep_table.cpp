@@ -111,7 +111,9 @@ void add_figure_columns(const Results& results, Table& table) {
   add("p90", [&](const Result& r) { return time(r.generation.first_token_ms.p90); });
   add("next p50", [&](const Result& r) { return time(r.generation.inter_token_ms.p50); });
   add("p99", [&](const Result& r) { return time(r.generation.inter_token_ms.p99); });
-  add("cost a million", [&](const Result& r) { return shown(r.cost.per_million_samples, format_figure); });
+  add("cost a million", [&](const Result& r) {
+    return shown(r.cost.per_million_samples, [&](double amount) { return money_of(r, amount); });
+  });
   add("read MB/s", [&](const Result& r) { return shown(r.storage.read_mb_per_second, format_figure); });
   add("of peak", [&](const Result& r) { return shown(r.peak.share, format_percent); });
   add("watts", [&](const Result& r) { return shown(r.telemetry.watts, format_figure); });

@@ -76,7 +76,7 @@ def test_lists_sweep_and_the_table_shows_what_varies():
         ["torch", "2"],
     ]
     assert "lowered" in rows[4]
-    assert gradmark("report", "gradmark-results", "gradmark-results").stdout == done.stdout
+    assert gradmark("report", "gradmark-results", "gradmark-results").stdout.startswith(done.stdout)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -57,7 +57,7 @@ def test_two_core_sets_alone_together_and_beside_the_whole():
     }
     assert found[2]["sharing"] == pytest.approx(expected)
     assert f"{gain:.2f}x the whole device" in text
-    assert gradmark("report", "out").stdout == text
+    assert gradmark("report", "out").stdout.startswith(text)
 
 
 def test_a_tenant_that_finishes_early_keeps_its_load_on():

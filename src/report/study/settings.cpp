@@ -62,7 +62,9 @@ KeyRole role_of(const std::string& key) {
                      "nearest_precision",
                      "no_oversubscribe",
                      "save",
-                     "training_accuracy"}))
+                     "training_accuracy",
+                     "streams_steps",
+                     "concurrency"}))
     return KeyRole::kRecord;
   if (is_among(key, {"wrap", "worker", "isa"})) return KeyRole::kVariant;
   if (is_among(key, {"engine", "device", "batch", "ranks", "threads", "read_threads", "decode_threads", "direct_io",
