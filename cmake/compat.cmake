@@ -8,10 +8,6 @@ target_link_libraries(gm_cli PUBLIC gm_flags gm_logs)
 gradmark_library(gm_replaced cli/replaced gm_cli gm_compat)
 target_link_libraries(gradmark PRIVATE gm_replaced)
 
-if(GRADMARK_TESTS)
-  cmake_language(DEFER CALL target_link_libraries gm_fuzz PUBLIC gm_compat)
-endif()
-
 foreach(launcher tf_cnn_benchmarks.py main.py run_benchmark.sh)
   configure_file(launchers/${launcher} ${PROJECT_BINARY_DIR}/bin/${launcher} COPYONLY)
   install(PROGRAMS launchers/${launcher} DESTINATION bin)

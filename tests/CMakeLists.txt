@@ -43,7 +43,7 @@ target_link_libraries(slow-read PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 # Only Clang has libFuzzer; other compilers still check that the harness compiles.
 add_library(gm_fuzz OBJECT fuzz/parsers.cpp)
-target_link_libraries(gm_fuzz PUBLIC gm_cluster gm_data gm_graph)
+target_link_libraries(gm_fuzz PUBLIC gm_compat gm_cluster gm_data gm_graph)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(gradmark-fuzz)
   target_link_libraries(gradmark-fuzz PRIVATE gm_fuzz)

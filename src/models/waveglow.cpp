@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <numbers>
+
 #include "base/error.h"
 #include "models/declared.h"
 #include "models/families.h"
@@ -14,7 +16,7 @@ double normed(const Builder& b, const Shape& shape) {
   const auto spread = static_cast<float>(std::sqrt(static_cast<double>(shape[0]) / size));
   b.parameter("bias", {.shape = {shape[0]}, .spread = spread});
   // The length that such a row has on average.
-  b.parameter("weight_g", {.shape = {shape[0], 1, 1}, .centre = 0.577F});
+  b.parameter("weight_g", {.shape = {shape[0], 1, 1}, .centre = std::numbers::inv_sqrt3_v<float>});
   b.parameter("weight_v", {.shape = shape, .spread = spread});
   return size;
 }

@@ -68,14 +68,37 @@ void add_column(Table& table, const std::string& header, const std::function<std
   for (size_t row = 0; row < table.rows.size(); ++row) table.rows[row].push_back(cell(row));
 }
 
+// Its cells are empty where there is no figure.
+auto figure_adder(const Results& results, Table& table) {
+  return [&](const std::string& header, const std::function<std::string(const Result&)>& cell) {
+    add_column(table, header, [&](size_t row) { return results[row].throughput ? cell(results[row]) : ""; });
+  };
+}
+
+void add_time_columns(const Results& results, Table& table) {
+  const auto add = figure_adder(results, table);
+  const auto time = [](const std::optional<double>& ms) { return ms ? format_seconds(*ms / 1000) : ""; };
+  add("to accuracy", [](const Result& r) {
+    return r.learning.seconds_to_accuracy ? format_seconds(*r.learning.seconds_to_accuracy) : "";
+  });
+  add("step p50",
+      [&](const Result& r) { return r.settings.scenario || r.settings.new_tokens ? "" : time(r.latency_ms.p50); });
+  add("latency p50", [&](const Result& r) { return r.settings.scenario ? time(r.latency_ms.p50) : ""; });
+  add("p90", [&](const Result& r) { return r.settings.scenario ? time(r.latency_ms.p90) : ""; });
+  add("p99", [&](const Result& r) { return r.settings.scenario ? time(r.latency_ms.p99) : ""; });
+  add("first token", [&](const Result& r) { return time(r.generation.first_token_mean_ms); });
+  add("p50", [&](const Result& r) { return time(r.generation.first_token_ms.p50); });
+  add("p90", [&](const Result& r) { return time(r.generation.first_token_ms.p90); });
+  add("next p50", [&](const Result& r) { return time(r.generation.inter_token_ms.p50); });
+  add("p99", [&](const Result& r) { return time(r.generation.inter_token_ms.p99); });
+}
+
 void add_figure_columns(const Results& results, Table& table) {
   std::set<std::string> units;
   for (const Result& result : results) {
     if (result.throughput && result.settings.mode != Mode::kProbe) units.insert(result.throughput->unit);
   }
-  const auto add = [&](const std::string& header, const std::function<std::string(const Result&)>& cell) {
-    add_column(table, header, [&](size_t row) { return results[row].throughput ? cell(results[row]) : ""; });
-  };
+  const auto add = figure_adder(results, table);
   const auto shown = [](const std::optional<double>& value, const auto& format) {
     return value ? format(*value) : std::string();
   };
@@ -97,20 +120,7 @@ void add_figure_columns(const Results& results, Table& table) {
   });
   add("utilisation", [&](const Result& r) { return shown(r.emulation.accelerator_utilization, format_percent); });
   add("top-1", [&](const Result& r) { return shown(r.accuracy.top1, format_percent); });
-  const auto time = [&](const std::optional<double>& ms) {
-    return shown(ms, [](double value) { return format_seconds(value / 1000); });
-  };
-  add("to accuracy", [&](const Result& r) { return shown(r.learning.seconds_to_accuracy, format_seconds); });
-  add("step p50",
-      [&](const Result& r) { return r.settings.scenario || r.settings.new_tokens ? "" : time(r.latency_ms.p50); });
-  for (const auto& [name, member] :
-       {std::pair{"p50", &Latencies::p50}, {"p90", &Latencies::p90}, {"p99", &Latencies::p99}})
-    add(std::string("latency ") + name,
-        [&](const Result& r) { return r.settings.scenario ? time(r.latency_ms.*member) : ""; });
-  add("first token", [&](const Result& r) { return time(r.generation.first_token_mean_ms); });
-  add("p90", [&](const Result& r) { return time(r.generation.first_token_ms.p90); });
-  add("next p50", [&](const Result& r) { return time(r.generation.inter_token_ms.p50); });
-  add("p99", [&](const Result& r) { return time(r.generation.inter_token_ms.p99); });
+  add_time_columns(results, table);
   add("cost a million", [&](const Result& r) {
     return shown(r.cost.per_million_samples, [&](double amount) { return money_of(r, amount); });
   });

@@ -80,7 +80,8 @@ struct ResultFile {
       std::string text = read_file(path, kLargestFile);
       if (!text.starts_with('{')) text = read_text(path, kLargestFile);
       if (text.find(std::string(kMarker) + "{\"schema\"") == std::string::npos) {
-        is_foreign = is_named && text.find("\"schema\"") == std::string::npos;
+        // DLLogger names its file log.json.
+        is_foreign = text.starts_with("DLLL ") || (is_named && text.find("\"schema\"") == std::string::npos);
         return add(path.string(), text);
       }
       for (int number = 1; const std::string& line : split(text, '\n')) {
@@ -191,11 +192,18 @@ std::string log_line(const Result& result) { return std::string(kMarker) + to_te
 LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log) {
   std::vector<ResultFile> files = list_result_files(paths, import_log != nullptr);
   for_each_in_parallel(std::ssize(files), std::min(usable_threads(), 16), [&](int64_t i) { files[i].load(); });
+  // A front end writes the replaced tool's log beside its result, and the two are one run.
+  const bool has_front_end = std::ranges::any_of(files, [](const ResultFile& file) {
+    return std::ranges::any_of(file.found.results,
+                               [](const Result& result) { return result.software.contains("front_end"); });
+  });
   LoadedResults loaded;
   loaded.results.reserve(files.size());
   SeenResults seen;
   for (ResultFile& file : files) {
     if (file.is_foreign && import_log) file.import_with(import_log);
+    if (file.is_foreign && !file.is_named && has_front_end)
+      std::erase_if(file.found.results, [](const Result& result) { return result.software.contains("gradmark"); });
     for (Result& result : file.found.results) {
       if (seen.is_new(result, loaded.results)) loaded.results.push_back(std::move(result));
     }

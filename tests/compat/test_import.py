@@ -113,6 +113,12 @@ def test_a_front_ends_own_output_reads_back():
     assert all(got["case"][key] == real["case"][key] for key in ("model", "engine", "precision", "device", "batch"))
 
 
+def test_a_front_ends_log_beside_its_result_counts_once():
+    flags = ["--mode=inference_benchmark", "--batch_size=1", "--warmup_steps=1", "--num_iter=2", "--results_dir=OUT"]
+    gradmark("nvidia", *flags, "--synthetic_data_size=32")
+    assert [got["origin"] for got in results("report", ".")] == ["measured"]
+
+
 def test_other_text_is_no_log():
     Path("notes.log").write_text("Model:       a thing\nimages/sec: 5\nDLL t - () train_throughput : 9 samples/s\n")
     assert "no results" in gradmark("report", "notes.log", code=2).stderr

@@ -77,6 +77,7 @@ def test_the_published_line_on_the_lighter_tasks():
     log = gradmark(SYSTEM, "all", 1500, *SHORT, "--batch", 2, *only, program=LAUNCHER).stdout
     check_tasks(5)
     assert "PyTorch_resnet50_AMP started: \n" in log
+    assert [got["origin"] for got in results("report", ".")] == ["measured"] * 5
     assert log.endswith(Path("results", SYSTEM, "summary.txt").read_text())
     assert log.count(" :  sucessful\n") == 5
     system = dict(line.split(": ", 1) for line in Path("results", SYSTEM, "sys_pytorch.txt").read_text().splitlines())

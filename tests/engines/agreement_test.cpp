@@ -164,7 +164,7 @@ TEST(Engines, DropOutAtTheRateAndPassTheGradientThroughTheSameMask) {
   const std::vector<float> ones(element_count(graph.nodes[0].shape), 1);
   for (const char* name : {"tuned", "torch"}) {
     const auto workload = engine_named(name).load(graph, {.threads = 3, .optimizer = {.learning_rate = 0}},
-                                                  [&](const Parameter&) { return ones; });
+                                                  [&](const Parameter&) { return std::vector(ones); });
     workload->step({std::as_bytes(std::span(ones))});
     const std::vector<float> first(workload->output().begin(), workload->output().end());
     const auto size = static_cast<double>(first.size());

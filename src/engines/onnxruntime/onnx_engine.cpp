@@ -60,8 +60,10 @@ class OnnxWorkload final : public Workload {
       explain(what_, error);
     }
     const std::vector<bool> needed = graph_.needed_for(graph_.output);
-    for (const int id : graph_.inputs)
-      names_.push_back(file != nullptr ? graph_.nodes[id].name : (needed[id] ? onnx_name(id) : ""));
+    for (const int id : graph_.inputs) {
+      const std::string name = file != nullptr ? graph_.nodes[id].name : onnx_name(id);
+      names_.push_back(needed[id] ? name : "");
+    }
     output_names_ = session_.GetOutputNames();
   }
 
