@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.machine import BUILD, gradmark, result
+from support.machine import BUILD, gradmark, result, results
 
 LAUNCHER = BUILD / "bin" / "run_benchmark.sh"
 STAND_IN = BUILD / "tests" / "stand-in" / "bin" / "gradmark"
