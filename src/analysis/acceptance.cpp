@@ -24,10 +24,11 @@ std::string device_of(const Result& result) {
 double throughput_of(const Result& result) { return result.throughput ? result.throughput->value : 0; }
 
 // It fails with its `faults`, and otherwise passes if there is something to say for it.
-AcceptanceCheck verdict_on(std::string what, const std::vector<std::string>& faults, const std::optional<std::string>& good,
-                   std::string unknown) {
+AcceptanceCheck verdict_on(std::string what, const std::vector<std::string>& faults,
+                           const std::optional<std::string>& good, std::string unknown) {
   if (!faults.empty()) return {std::move(what), false, join(faults, ", ")};
-  return good ? AcceptanceCheck{std::move(what), true, *good} : AcceptanceCheck{std::move(what), std::nullopt, std::move(unknown)};
+  return good ? AcceptanceCheck{std::move(what), true, *good}
+              : AcceptanceCheck{std::move(what), std::nullopt, std::move(unknown)};
 }
 
 // Wrong arithmetic leaves a run with no figure.

@@ -91,7 +91,7 @@ void settle_scenario(Case& c) {
 
 void check_serving_and_learning(const Arguments& arguments, const Cases& cases) {
   const auto any = [&](const auto& holds) { return std::ranges::any_of(cases, holds, &PlannedCase::settings); };
-  if (arguments.has("batch") && arguments.has("concurrency"))
+  if (any([](const Case& c) { return c.concurrency && c.concurrency != c.batch; }))
     throw InputError("--concurrency is the batch of a model that generates", "drop --batch");
   if (arguments.has("latency-limit") && !any([](const Case& c) { return c.scenario == Scenario::kServer; }))
     throw InputError("--latency-limit is for the server scenario", "add --scenario server");

@@ -136,8 +136,8 @@ int run_suite(Arguments arguments) {
                                           : run_sweep(leader, cases, observer);
     outcome.results.insert(outcome.results.begin(), finished.begin(), finished.end());
     add_scores(outcome.results);
-    outcome.failed_a_check = std::ranges::any_of(judge_acceptance(outcome.results),
-                                                 [](const AcceptanceCheck& verdict) { return verdict.passed == false; });
+    outcome.failed_a_check = std::ranges::any_of(
+        judge_acceptance(outcome.results), [](const AcceptanceCheck& verdict) { return verdict.passed == false; });
     if (arguments.has("json")) write_all(2, suite_verdict(outcome.results));
     return outcome;
   });

@@ -27,7 +27,9 @@ std::string suite_verdict(const std::vector<Result>& results) {
     const char* word = verdict.passed == true ? "passed" : "FAILED";
     table.rows.push_back({verdict.what, verdict.passed ? word : "not judged", verdict.detail});
   }
-  const auto count = [&](std::optional<bool> passed) { return std::ranges::count(verdicts, passed, &AcceptanceCheck::passed); };
+  const auto count = [&](std::optional<bool> passed) {
+    return std::ranges::count(verdicts, passed, &AcceptanceCheck::passed);
+  };
   const std::string caveat =
       count(std::nullopt) > 0 ? fmt::format(", with {} not judged", format_count(count(std::nullopt), "check")) : "";
   return fmt::format("{}\n{}\n{}\n", text, to_text(table),

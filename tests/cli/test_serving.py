@@ -206,7 +206,7 @@ def test_one_sweep_compares_three_engines():
         ("train bert-base --sequence-length 513", "at most 512 tokens"),
         ("infer gpt2 --prompt-tokens 1000", "lower --prompt-tokens"),
         ("infer gpt2 --sequence-length 8", "--prompt-tokens and --new-tokens"),
-        ("infer gpt2 --batch 2 --concurrency 2", "drop --batch"),
+        ("infer gpt2 --batch 2 --concurrency 3", "drop --batch"),
         ("train resnet18 --lora 4", "for gpt2 and llama"),
         ("train llama", "--config"),
         ("train waveglow --sequence-length 12", "multiple of 8"),
