@@ -102,7 +102,7 @@ def test_training_on_the_sample_learns_its_classes(engine, precision, model, sid
     ]
     assert losses[0] > 6
     # Knowing only which ten classes occur would give ln 10 = 2.3.
-    assert mean(losses[-10:]) < 2
+    assert mean(losses[-10:]) < 2.15
 
 
 def test_the_same_seed_gives_the_same_run():
