@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/heap.h"
 #include "base/interrupt.h"
 #include "cli/parser.h"
 #include "cli/replaced/commands.h"
@@ -8,6 +9,7 @@
 
 int main(int argc, char** argv) {
   using namespace gradmark;
+  keep_freed_memory();
   std::signal(SIGPIPE, SIG_IGN);
   // A launcher may have left it ignored, and then our children could not be waited for.
   std::signal(SIGCHLD, SIG_DFL);

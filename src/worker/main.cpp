@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "base/heap.h"
 #include "base/units.h"
 #include "cluster/transports/transports.h"
 #include "engines/torch/torch_engine.h"
@@ -59,6 +60,7 @@ int main(int argc, char** /*argv*/) {
     return 2;
   }
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  keep_freed_memory();
   // We are not in the terminal's foreground group, and must not be stopped for writing to it.
   std::signal(SIGTTOU, SIG_IGN);
   // If memory runs out, the kernel should take us and leave the supervisor and the user's other work.
