@@ -1,15 +1,15 @@
 #pragma once
 
-#include <malloc.h>
+#include <cstdlib>
 
 namespace gradmark {
 
-// glibc hands freed memory back to the system early, until it has seen large blocks come and go. Work that takes and
-// frees a few megabytes again and again would spend a fifth of its time on page faults. These are the limits at which
-// glibc itself ends up.
+// glibc hands freed memory back to the system early, until it has seen a large block come and go. Work that takes and
+// frees a few megabytes again and again would spend a fifth of its time on page faults. This shows it such a block.
+// mallopt() would also stop glibc from adapting further, and then a ResNet's peak is a fifth higher.
 inline void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  void* volatile block = std::malloc(12 << 20);
+  std::free(block);
 }
 
 }  // namespace gradmark
