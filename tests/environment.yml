@@ -11,11 +11,13 @@ dependencies:
   - transformers
   - pillow
   - safetensors
+  - markdown-it-py
   - pytest
   - clang-tools=22
   - clangxx=22
   - compiler-rt=22
   - ruff=0.16
   - shellcheck=0.11
+  - actionlint
   - zstd
   - pip

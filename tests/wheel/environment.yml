@@ -24,7 +24,6 @@ dependencies:
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - fmt=12
-  - inja=3
   - vega-lite-cli=6
   - indicators=2
   - libboost-headers
