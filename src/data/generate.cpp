@@ -1,11 +1,11 @@
 #include "data/generate.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/cache.h"
 #include "base/random.h"
 #include "data/example.h"
 #include "data/photo.h"
@@ -33,19 +33,6 @@ void plan_split(const GenerateOptions& options, const std::string& split, int64_
   for (int64_t image = first; image < first + images; ++image) {
     plan.files.push_back({fmt::format("{}/{:03}/{:08}.jpg", split, label_of(options, image), image), image});
   }
-}
-
-// A pod often has no home, or one that is read-only.
-fs::path cache_folder() {
-  if (const auto chosen = environment_variable("GRADMARK_CACHE")) return *chosen;
-  const auto home = environment_variable("HOME");
-  if (const auto base = environment_variable("XDG_CACHE_HOME"); base || home) {
-    const fs::path folder = fs::path(base.value_or(home.value_or("") + "/.cache")) / "gradmark";
-    std::error_code ignored;
-    fs::create_directories(folder, ignored);
-    if (::access(folder.c_str(), W_OK) == 0) return folder;
-  }
-  return fs::path(environment_variable("TMPDIR").value_or("/tmp")) / fmt::format("gradmark-{}", ::geteuid());
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ namespace gradmark {
 // The compute capability that brought tf32 and bf16.
 constexpr int kAmpere = 80;
 
+// How the tuned engine chooses between its own kernels and oneDNN's, for each pass of each layer on a CPU.
+enum class Methods : uint8_t { kByRule, kTimed, kOurs, kLibrary };
+
 struct EngineSettings {
   Mode mode = Mode::kTrain;
   // Never kAmp: the caller has chosen by now.
@@ -32,6 +35,7 @@ struct EngineSettings {
   Collectives* peers = nullptr;
   // For dropout. Ranks have different ones.
   uint64_t seed = 0;
+  Methods methods = Methods::kByRule;
 
   bool on_cpu() const { return device == "cpu"; }
   // Scaling the loss's gradient by this makes the sum over ranks their mean, at no cost.

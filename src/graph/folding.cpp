@@ -20,7 +20,7 @@ Folded fold_batch_norm(const Graph& graph, const Weights& weights, int id) {
 
 ConvolutionWeights fold_convolution(const Graph& graph, const Weights& weights, const Group& group) {
   const Node& node = graph.nodes[group.head];
-  const auto channels = static_cast<size_t>(node.shape[1]);
+  const auto channels = static_cast<size_t>(node.shape[node.is<op::Linear>() ? node.shape.size() - 1 : 1]);
   ConvolutionWeights result{
       weights(graph.parameters[node.parameters[0]]),
       node.parameters.size() > 1 ? weights(graph.parameters[node.parameters[1]]) : std::vector<float>(channels)};

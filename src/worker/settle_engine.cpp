@@ -61,6 +61,7 @@ void settle_engine(const Graph& graph, Settled& settled, Result& result) {
   if (engines[0] == "auto")
     engines = result.on_gpu() ? std::vector<std::string>{"torch"} : std::vector<std::string>{"tuned", "torch"};
   settled.engine_settings.optimizer = settle_optimizer(settled.model, settings);
+  settled.engine_settings.methods = Methods::kTimed;
   settings.precision = settled.engine_settings.precision = settle_precision(settled.engine_settings, result);
   if (file != nullptr && !file->is_fp32) settings.precision.reset();
   if (settings.profile && settings.engine == "onnxruntime")

@@ -104,10 +104,11 @@ std::vector<std::vector<std::byte>> random_inputs(const Graph& graph) {
     const auto append = [&](auto value) {
       std::ranges::copy(std::as_bytes(std::span(&value, 1)), std::back_inserter(bytes));
     };
-    const DataType type = std::get<op::Input>(graph.nodes[id].operation).type;
+    const auto& input = std::get<op::Input>(graph.nodes[id].operation);
+    const DataType type = input.type;
     for (int64_t i = 0; i < element_count(graph.nodes[id].shape); ++i) {
       if (type == DataType::kUint8) append(static_cast<uint8_t>(random.next()));
-      if (type == DataType::kInt64) append(random.below(graph.nodes[graph.output].shape[1]));
+      if (type == DataType::kInt64) append(random.below(static_cast<int64_t>(input.high)));
       if (type == DataType::kFloat) append(static_cast<float>(random.uniform(-1, 1)));
     }
   }
@@ -143,15 +144,77 @@ double relative_error(const std::vector<float>& got, const std::vector<float>& e
   return std::sqrt(error / size);
 }
 
+EngineSettings any_settings() {
+  return {.mode = pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain,
+          .threads = *rc::gen::element(1, 2, 3, 3, 16),
+          .optimizer = {.learning_rate = 0},
+          .methods = *rc::gen::element(Methods::kOurs, Methods::kOurs, Methods::kByRule, Methods::kLibrary)};
+}
+
+// Returns what torch gave.
+auto assert_agreement(const Graph& graph, EngineSettings settings) {
+  const auto tuned = run("tuned", graph, settings);
+  settings.threads = 1;
+  auto torch = run("torch", graph, settings);
+  for (size_t part = 0; part < tuned.size(); ++part) RC_ASSERT(relative_error(tuned[part], torch[part]) < 1e-3);
+  return torch;
+}
+
+// With the parts of BERT, GPT-2 and ViT in any mixture.
+Graph random_transformer() {
+  Graph graph;
+  const auto next = [&] { return Builder(graph).scope(std::to_string(graph.nodes.size())); };
+  const Builder table = Builder(graph).scope("table");
+  const int batch = pick(1, 3);
+  const int heads = pick(1, 3);
+  const int width = heads * pick(4, 20);
+  const int words = pick(2, 40);
+  const bool embeds = pick(0, 2) > 0;
+  Value x = embeds ? table.embedding(next().indices(words, {batch, pick(2, 21)}), words, width)
+                   : next().concat({next().token("token", {batch, 1, width}), next().transpose(next().learned({batch, width, pick(1, 20)}))});
+  x = next().add_positions(x, "weight", 21);
+  const auto linear = [&](const Value& from, int features) {
+    return next().with(&Builder::Style::frozen, pick(0, 4) == 0).linear(from, {features, pick(0, 3) > 0, pick(0, 1) == 0});
+  };
+  for (int layers = pick(1, 2); layers > 0; --layers) {
+    Value y = next().with(&Builder::Style::frozen, pick(0, 4) == 0).layer_norm(x, {});
+    y = next().attention(pick(0, 1) == 0 ? std::vector{linear(y, 3 * width)} : std::vector{linear(y, width), linear(y, width), y},
+                         {.heads = heads, .causal = pick(0, 1) == 0});
+    x = next().add(linear(y, width), x);
+    y = next().activate(linear(x, pick(1, 70)), pick(0, 1) == 0 ? op::Activation::kGelu : op::Activation::kGeluTanh);
+    x = next().add(x, linear(y, width));
+  }
+  const int ending = pick(0, 2);
+  if (ending == 0) x = next().summarize(x, pick(0, 1) == 0 ? op::Summarize::kFirst : op::Summarize::kLast);
+  x = embeds && pick(0, 1) == 0 ? table.linear(x, {.features = words, .bias = false}) : linear(x, words);
+  next().classify(ending == 1 ? next().transpose(x) : x);
+  return graph;
+}
+
+TEST(Engines, AgreeOnRandomTransformers) {
+  EXPECT_TRUE(rc::check([] { assert_agreement(random_transformer(), any_settings()); }));
+}
+
+// Large enough for every way of dividing the work.
+TEST(Engines, AgreeOnAWideBlockWithAnyNumberOfThreads) {
+  Graph graph;
+  const Builder b(graph);
+  const Value x = b.relu(b.scope("0").conv(b.learned({3, 20, 26, 27}), {.channels = 40, .bias = true}));
+  const Value y = b.scope("1").batch_norm(b.scope("1c").conv(x, {.channels = 264, .stride = 2}));
+  const Value z = b.scope("2").conv(b.relu(y), {.channels = 136, .kernel = 3});
+  b.minimize_dot(b.scope("3").conv(z, {.channels = 24}));
+  const auto torch = run("torch", graph, {.optimizer = {.learning_rate = 0}});
+  for (const int threads : {1, 3, 16}) {
+    const auto tuned = run("tuned", graph, {.threads = threads, .optimizer = {.learning_rate = 0}});
+    for (size_t part = 0; part < tuned.size(); ++part) EXPECT_LT(relative_error(tuned[part], torch[part]), 1e-3) << threads;
+  }
+}
+
 TEST(Engines, AgreeOnRandomGraphsInFp32) {
   EXPECT_TRUE(rc::check([] {
     const Graph graph = RandomGraph(/*branches=*/pick(0, 1) == 0).graph;
-    const EngineSettings settings{.mode = pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain,
-                                  .threads = pick(1, 3),
-                                  .optimizer = {.learning_rate = 0}};
-    const auto tuned = run("tuned", graph, settings);
-    const auto torch = run("torch", graph, settings);
-    for (size_t part = 0; part < tuned.size(); ++part) RC_ASSERT(relative_error(tuned[part], torch[part]) < 1e-3);
+    const EngineSettings settings = any_settings();
+    const auto torch = assert_agreement(graph, settings);
     if (settings.mode == Mode::kInfer)
       RC_ASSERT(relative_error(run("onnxruntime", graph, settings)[0], torch[0]) < 1e-3);
   }));

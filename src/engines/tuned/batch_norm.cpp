@@ -64,6 +64,13 @@ class Division {
   int64_t parts_;
 };
 
+// A convolution can normalise as it reads, and again for its weights' gradient, which saves storing a tensor.
+bool is_left_to_reader(const Compiler& c, const Group& group) {
+  const std::vector<int>& readers = c.readers[group.output];
+  return c.training && c.plan.type() == Type::f32 && group.relu && group.residual < 0 && group.output != c.graph.output &&
+         readers.size() == 1 && c.node(readers[0]).is<op::Conv>();
+}
+
 // A chain of batch norm, add and ReLU.
 class Layer {
  public:
@@ -74,10 +81,12 @@ class Layer {
         division_(c.plan, c.node(group.norm).shape),
         x_(c.plan.as_blocked(c.values[group.input])),
         residual_(group.residual < 0 ? Tensor() : c.plan.as_blocked(c.values[group.residual])),
-        y_(c.plan.temporary(x_.layout)),
+        y_(is_left_to_reader(c, group) ? Tensor() : c.plan.temporary(x_.layout)),
         scale_(per_channel()),
         shift_(per_channel()) {
     c.values[group.output] = y_;
+    c.rectified[group.output] = group.relu && residual_;
+    if (!y_) c.unstored[group.output] = {x_, scale_, shift_};
   }
 
   void add_inference(Compiler& c) const {
@@ -126,6 +135,7 @@ class Layer {
   }
 
   void normalize(int64_t piece) const {
+    if (!y_) return;
     kernels::normalize(division_.planes(piece), affine(piece, group_.relu), plan_->data(x_), plan_->data(residual_),
                        plan_->data(y_));
   }
@@ -186,7 +196,8 @@ class Layer {
   void add_backward(Compiler& c) const {
     std::vector<Tensor> terms = c.gradient_terms(group_.output, 2);
     terms.resize(2);
-    const Tensor gate = group_.relu && residual_ ? y_ : Tensor();
+    const bool relu = group_.relu && !c.gated[group_.output];
+    const Tensor gate = relu && residual_ ? y_ : Tensor();
     // The gradient past the ReLU is stored if the residual needs it, or if working it out again would read more.
     const Tensor g = gate || terms[1] ? plan_->temporary(x_.layout) : Tensor();
     // Nothing else reads the output of the group's own convolution, so its gradient can take its place.
@@ -200,13 +211,13 @@ class Layer {
       division_.two_passes(
           [&](int64_t piece) {
             sums[piece] =
-                kernels::gradient_sums(division_.planes(piece), affine(piece, group_.relu), upstream, plan_->data(x_),
+                kernels::gradient_sums(division_.planes(piece), affine(piece, relu), upstream, plan_->data(x_),
                                        floats(mean_) + division_.first_channel(piece), plan_->data(g));
           },
           [&](int64_t piece) { settle_gradients(piece, sums); },
           [&](int64_t piece) {
             if (!dx) return;
-            kernels::input_gradient(division_.planes(piece), affine(piece, group_.relu && !g),
+            kernels::input_gradient(division_.planes(piece), affine(piece, relu && !g),
                                     g ? kernels::Upstream{plan_->data(g)} : upstream, plan_->data(x_),
                                     correction(piece), plan_->data(dx));
           });

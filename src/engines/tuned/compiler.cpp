@@ -4,19 +4,19 @@
 #include <ranges>
 #include <utility>
 
+#include "base/random.h"
 #include "engines/tuned/layers.h"
 
 namespace gradmark::tuned {
 namespace {
 
 void add_chain(Compiler& c, Group group) {
-  c.plan.mark(Phase::kForward, group.head >= 0 && c.training ? std::vector{group.head} : group.nodes);
-  if (group.head >= 0 && !c.training) {
-    return suits_winograd(c, group.head) ? add_fused_winograd(c, group) : add_fused_convolution(c, group);
-  }
+  const bool is_one_action = group.head < 0 || !c.training || (group.norm < 0 && group.residual < 0);
+  c.plan.mark(Phase::kForward, is_one_action ? group.nodes : std::vector{group.head});
+  if (group.head >= 0 && !c.training) return add_constant(c, group);
   if (group.head >= 0) {
-    add_convolution(c, group.head);
-    if (group.output == group.head) return;
+    add_trained(c, group.head, is_one_action ? group.output : group.head);
+    if (is_one_action) return;
     group.input = group.head;
     c.plan.mark(Phase::kForward, {group.nodes.begin() + 1, group.nodes.end()});
   }
@@ -25,12 +25,17 @@ void add_chain(Compiler& c, Group group) {
 }
 
 void add_group(Compiler& c, const Group& group) {
-  if (group.head < 0 || c.node(group.head).is<op::Conv>()) return add_chain(c, group);
+  if (group.head < 0 || c.node(group.head).is<op::Conv, op::Linear>()) return add_chain(c, group);
   c.plan.mark(Phase::kForward, group.nodes);
   const Node& node = c.node(group.head);
   if (node.is<op::Normalize>()) return add_normalize(c, group.head);
   if (node.is<op::Learned>()) return add_learned(c, group.head);
-  if (node.is<op::Linear>()) return add_linear(c, group.head);
+  if (node.is<op::Embedding>()) return add_embedding(c, group.head);
+  if (node.is<op::Positions>()) return add_repeated(c, group.head);
+  if (node.is<op::LayerNorm>()) return add_layer_norm(c, group.head);
+  if (node.is<op::Attention>()) return add_attention(c, group.head);
+  if (node.is<op::Transpose>()) return add_transpose(c, group.head);
+  if (node.is<op::Summarize>()) return add_one_position(c, group.head);
   if (node.is<op::Activation>()) return add_activation(c, group.head);
   if (node.is<op::Dropout>()) return add_dropout(c, group.head);
   if (node.is<op::Multiply>()) return add_excitation(c, group.head);
@@ -63,6 +68,12 @@ void add_backward_pass(Compiler& c) {
 
 size_t Compiler::port_of(int id) const { return std::ranges::find(graph.inputs, id) - graph.inputs.begin(); }
 
+std::shared_ptr<const uint64_t> Compiler::step_key(int id) {
+  auto key = std::make_shared<uint64_t>(Random{settings.seed, static_cast<uint64_t>(id)}.next());
+  plan.add({}, [key] { *key = Random{*key}.next(); });
+  return key;
+}
+
 void Compiler::on_backward(int id, std::function<void()> backward) {
   if (training && node(id).needs_gradient)
     tape.push_back({std::move(backward), parameters.bytes(), plan.marked_nodes()});
@@ -70,6 +81,7 @@ void Compiler::on_backward(int id, std::function<void()> backward) {
 
 void Compiler::contribute(int id, const Tensor& term) {
   if (node(id).needs_gradient) terms[id].push_back(plan.as_blocked(term));
+  gated[id] = false;
 }
 
 std::vector<Tensor> Compiler::gradient_terms(int id, size_t most) {
@@ -79,6 +91,17 @@ std::vector<Tensor> Compiler::gradient_terms(int id, size_t most) {
     parts.pop_back();
   }
   return parts;
+}
+
+Tensor Compiler::gradient_past_relu(int id) {
+  if (gated[id]) return gradient(id);
+  std::vector<Tensor> parts = gradient_terms(id, 2);
+  parts.resize(2);
+  return pointwise(plan, parts[0], {.addend = parts[1], .gate = plan.as_blocked(values[id])});
+}
+
+bool Compiler::is_term(const Tensor& tensor) const {
+  return std::ranges::any_of(terms | std::views::join, [&](const Tensor& term) { return term.buffer.id == tensor.buffer.id; });
 }
 
 Tensor compile(Compiler& c) {
@@ -100,6 +123,7 @@ Tensor compile(Compiler& c) {
     c.plan.mark(Phase::kUpdate, {});
     c.parameters.add_update(c.settings.optimizer, c.ports.outcome);
   }
+  c.chooser.finish();
   return output;
 }
 

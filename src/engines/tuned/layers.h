@@ -10,13 +10,16 @@ namespace gradmark::tuned {
 void add_normalize(Compiler& c, int id);
 void add_learned(Compiler& c, int id);
 
-// Training: the convolution alone.
-void add_convolution(Compiler& c, int id);
-// Inference: batch norm folded into the weights, and the add and the ReLU applied as the output is written.
-void add_fused_convolution(Compiler& c, const Group& group);
-// The same with fewer multiplications, for a convolution that suits it.
-bool suits_winograd(const Compiler& c, int id);
-void add_fused_winograd(Compiler& c, const Group& group);
+void add_embedding(Compiler& c, int id);
+// The start of a table for each sample: added to its input for op::Positions, and alone for op::Learned.
+void add_repeated(Compiler& c, int id);
+
+// A convolution or a linear layer.
+Weighted weighted_of(const Graph& graph, int id);
+// In training. `output` is the layer, or a ReLU that follows it.
+void add_trained(Compiler& c, int id, int output);
+// In inference: batch norm folded into the weights, and the add and the ReLU applied as the output is written.
+void add_constant(Compiler& c, const Group& group);
 
 // These two take a chain from `group.input` on, ignoring its head.
 void add_batch_norm(Compiler& c, const Group& group);
@@ -29,7 +32,11 @@ void add_excitation(Compiler& c, int id);
 void add_concat(Compiler& c, int id);
 void add_reshape(Compiler& c, int id);
 void add_pooling(Compiler& c, int id);
-void add_linear(Compiler& c, int id);
+void add_transpose(Compiler& c, int id);
+// op::Summarize, by the first or the last.
+void add_one_position(Compiler& c, int id);
+void add_layer_norm(Compiler& c, int id);
+void add_attention(Compiler& c, int id);
 void add_loss(Compiler& c, int id);
 
 struct PointwiseOptions {

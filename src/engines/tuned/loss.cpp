@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <cmath>
+
 #include <numeric>
 
+#include "engines/tuned/kernels/softmax.h"
 #include "engines/tuned/layers.h"
 #include "engines/tuned/parallel.h"
 
@@ -10,13 +11,9 @@ namespace {
 
 // One sample's loss. Its gradient, times `weight`, goes to `gradient`.
 float cross_entropy(std::span<const float> logits, int64_t label, float weight, float* gradient) {
-  const float largest = std::ranges::max(logits);
-  double sum = 0;
-  for (size_t i = 0; i < logits.size(); ++i) sum += gradient[i] = std::exp(logits[i] - largest);
-  const auto scale = static_cast<float>(weight / sum);
-  for (size_t i = 0; i < logits.size(); ++i) gradient[i] *= scale;
+  const float log_sum = kernels::softmax(logits.data(), std::ssize(logits), 1, weight, gradient);
   gradient[label] -= weight;
-  return static_cast<float>(std::log(sum)) + (largest - logits[label]);
+  return log_sum - logits[label];
 }
 
 }  // namespace
@@ -39,8 +36,10 @@ void add_loss(Compiler& c, int id) {
       ports.outcome.loss = std::inner_product(other, other + count, plan.data<float>(x), 0.0);
     });
   } else {
-    const Tensor losses = plan.temporary(plain_layout({shape[0]}));
-    plan.add({x, dx, losses}, [&plan, &ports, port, x, dx, losses, share, rows = shape[0], classes = shape[1]] {
+    const int64_t classes = shape.back();
+    const int64_t rows = element_count(shape) / classes;
+    const Tensor losses = plan.temporary(plain_layout({rows}));
+    plan.add({x, dx, losses}, [&plan, &ports, port, x, dx, losses, share, rows, classes] {
       const auto* labels = reinterpret_cast<const int64_t*>((*ports.inputs)[port].data());
       auto* each = plan.data<float>(losses);
       parallel_for(rows, [&](int64_t row) {

@@ -21,6 +21,7 @@ Parameters::Entry Parameters::declare(int index, const Layout& layout) {
   const size_t size =
       kernels::round_up(static_cast<int64_t>(layout.get_size()), kernels::kLargestBlock * sizeof(float));
   Entry& entry = entries_[index];
+  if (entry.value) return entry;
   if (graph_->parameters[index].trainable) {
     entry = {{{values_.id, bytes_}, layout}, {{gradients_.id, bytes_}, layout}};
     bytes_ += size;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "engines/tuned/isa.h"
+#include "engines/tuned/parallel.h"
 
 namespace gradmark::tuned {
 namespace {
@@ -31,6 +32,7 @@ Plan::Plan(const EngineSettings& settings)
 }
 
 Layout Plan::blocked_layout(const Shape& shape) const {
+  if (shape.size() == 3) return plain_layout(shape);
   if (shape.size() == 2) return blocked_layout({shape[0], shape[1], 1, 1}).reshape(shape);
   return {shape, type_, block_ == 16 ? Tag::aBcd16b : Tag::aBcd8b};
 }
@@ -78,6 +80,14 @@ dnnl::primitive_attr Plan::attributes() {
   return attributes;
 }
 
+void Plan::clear(const Tensor& tensor) {
+  add({tensor}, [this, tensor, bytes = static_cast<int64_t>(tensor.layout.get_size())] {
+    parallel_ranges(bytes, [&](int64_t begin, int64_t end) {
+      std::fill(data<std::byte>(tensor) + begin, data<std::byte>(tensor) + end, std::byte{});
+    });
+  });
+}
+
 void Plan::copy(const Tensor& from, const Tensor& to) {
   add(dnnl::reorder::primitive_desc(engine_, from.layout, engine_, to.layout, attributes()),
       {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
@@ -122,6 +132,13 @@ std::vector<float> Plan::read(const Tensor& from) {
   std::vector<float> values(element_count(from.layout.get_dims()));
   convert_now(from.layout, data(from), plain_layout(from.layout.get_dims()), values.data());
   return values;
+}
+
+std::vector<float> Plan::laid_out(std::vector<float> values, const Layout& layout) {
+  if (layout == plain_layout(layout.get_dims())) return values;
+  std::vector<float> result(layout.get_size() / sizeof(float));
+  convert_now(plain_layout(layout.get_dims()), values.data(), layout, result.data());
+  return result;
 }
 
 void Plan::convert_now(const Layout& from_layout, void* from, const Layout& to_layout, void* to) {

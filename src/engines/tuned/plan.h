@@ -20,6 +20,9 @@ struct Tensor {
   Layout layout;
 
   explicit operator bool() const { return static_cast<bool>(buffer); }
+  kernels::Element element() const {
+    return layout.get_data_type() == Type::bf16 ? kernels::Element::kBf16 : kernels::Element::kFp32;
+  }
 };
 
 // Dense and row-major.
@@ -44,11 +47,16 @@ class Plan {
   kernels::Element element() const { return type_ == Type::bf16 ? kernels::Element::kBf16 : kernels::Element::kFp32; }
 
   // Activations stay in [N][C / block][H][W][block] from layer to layer, with zeros in the last block's spare channels.
+  // Sequences are row-major fp32.
   int block() const { return block_; }
   Layout blocked_layout(const Shape& shape) const;
 
   Tensor temporary(const Layout& layout) { return {arena_.temporary(layout.get_size()), layout}; }
   Tensor persistent(const Layout& layout) { return {arena_.persistent(layout.get_size()), layout}; }
+  // Followed by zeros up to a whole block.
+  Tensor persistent_vector(int64_t floats) {
+    return {arena_.persistent(kernels::round_up(floats, kernels::kLargestBlock) * sizeof(float)), plain_layout({floats})};
+  }
 
   template <class T = void>
   T* data(const Tensor& tensor) const {
@@ -61,6 +69,7 @@ class Plan {
   void add(const dnnl::primitive_desc_base& description, std::map<int, Tensor> arguments);
   static dnnl::primitive_attr attributes();
 
+  void clear(const Tensor& tensor);
   void copy(const Tensor& from, const Tensor& to);
   // The tensor itself if it has that layout, and otherwise a copy that does.
   Tensor as(const Tensor& tensor, const Layout& layout);
@@ -80,6 +89,8 @@ class Plan {
   // Immediate copies between row-major fp32 and a persistent tensor, for use outside a step.
   void write(std::vector<float> values, const Tensor& to);
   std::vector<float> read(const Tensor& from);
+  // Row-major values in another fp32 layout.
+  std::vector<float> laid_out(std::vector<float> values, const Layout& layout);
 
  private:
   void convert_now(const Layout& from_layout, void* from, const Layout& to_layout, void* to);

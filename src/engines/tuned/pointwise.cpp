@@ -8,8 +8,8 @@ namespace gradmark::tuned {
 Tensor pointwise(Plan& plan, const Tensor& x, const PointwiseOptions& options) {
   Tensor y = plan.temporary(x.layout);
   const int64_t count = element_count(x.layout.get_padded_dims());
-  plan.add({x, options.addend, options.gate, y}, [&plan, x, options, y, count] {
-    const kernels::Pointwise work{.element = plan.element(),
+  plan.add({x, options.addend, options.gate, y}, [&plan, x, options, y, count, element = x.element()] {
+    const kernels::Pointwise work{.element = element,
                                   .a = plan.data(x),
                                   .b = plan.data(options.addend),
                                   .gate = plan.data(options.gate),
@@ -26,10 +26,10 @@ void add_sum_and_relu(Compiler& c, const Group& group) {
       pointwise(c.plan, c.plan.as_blocked(c.values[group.input]), {.addend = residual, .relu = group.relu});
   c.values[group.output] = y;
 
-  c.on_backward(group.output, [&c, group, y] {
-    std::vector<Tensor> terms = c.gradient_terms(group.output, group.relu ? 2 : 1);
-    terms.resize(2);
-    const Tensor g = group.relu ? pointwise(c.plan, terms[0], {.addend = terms[1], .gate = y}) : terms[0];
+  c.rectified[group.output] = group.relu;
+
+  c.on_backward(group.output, [&c, group] {
+    const Tensor g = group.relu ? c.gradient_past_relu(group.output) : c.gradient(group.output);
     c.contribute(group.input, g);
     if (group.residual >= 0) c.contribute(group.residual, g);
   });

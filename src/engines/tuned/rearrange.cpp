@@ -26,7 +26,7 @@ void copy_part(Plan& plan, const Tensor& part, const Tensor& whole, size_t offse
 void add_concat(Compiler& c, int id) {
   Plan& plan = c.plan;
   const std::vector<int> inputs = c.node(id).inputs;
-  const bool whole_blocks =
+  const bool whole_blocks = c.node(id).shape.size() == 3 ||
       std::ranges::all_of(inputs, [&](int input) { return c.node(input).shape[1] % plan.block() == 0; });
   const auto layout_of = [&c, whole_blocks](int node) {
     return whole_blocks ? c.plan.blocked_layout(c.node(node).shape) : plain_layout(c.node(node).shape, c.plan.type());
@@ -46,6 +46,31 @@ void add_concat(Compiler& c, int id) {
       offset += bytes_of(input);
     }
   });
+}
+
+void add_one_position(Compiler& c, int id) {
+  Plan& plan = c.plan;
+  const int input = c.node(id).inputs[0];
+  const Tensor x = plan.as_blocked(c.values[input]);
+  const Shape& shape = c.node(input).shape;
+  const bool is_first = std::get<op::Summarize>(c.node(id).operation) == op::Summarize::kFirst;
+  const size_t offset = is_first ? 0 : (shape[1] - 1) * shape[2] * sizeof(float);
+  const Tensor y = c.values[id] = plan.temporary(plain_layout(c.node(id).shape));
+  copy_part(plan, y, x, offset, /*into_whole=*/false);
+  c.on_backward(id, [=, &c, &plan] {
+    const Tensor dx = plan.temporary(x.layout);
+    plan.clear(dx);
+    copy_part(plan, plan.as(c.gradient(id), y.layout), dx, offset, /*into_whole=*/true);
+    c.contribute(input, dx);
+  });
+}
+
+void add_transpose(Compiler& c, int id) {
+  const int input = c.node(id).inputs[0];
+  // Only the description changes; whoever reads it makes the copy.
+  const auto turned = [](const Tensor& x) { return Tensor{x.buffer, x.layout.permute_axes({0, 2, 1})}; };
+  c.values[id] = turned(c.values[input]);
+  c.on_backward(id, [=, &c] { c.contribute(input, turned(c.gradient(id))); });
 }
 
 void add_reshape(Compiler& c, int id) {

@@ -46,6 +46,7 @@ void add_normalize(Compiler& c, int id) {
 
 void add_learned(Compiler& c, int id) {
   const Node& node = c.node(id);
+  if (c.graph.parameters[node.parameters[0]].shape != node.shape) return add_repeated(c, id);
   const Parameters::Entry parameter = c.parameters.declare(node.parameters[0], plain_layout(node.shape));
   // Always a copy: later layers may write over a value.
   c.values[id] = c.plan.temporary(c.plan.blocked_layout(node.shape));

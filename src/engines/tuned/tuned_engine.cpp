@@ -59,12 +59,15 @@ class TunedEngine final : public Engine {
   }
 
   double host_bytes(const Graph& graph, const EngineSettings& settings) const override {
+    // Timing would allocate, and the methods differ only in their scratch space.
+    EngineSettings untimed = settings;
+    if (untimed.methods == Methods::kTimed) untimed.methods = Methods::kByRule;
     // A plan asks for its weights only when it is allocated.
     const Weights none;
     tuned::Plan plan(settings);
     tuned::Parameters parameters(plan, graph, none);
     tuned::Ports ports;
-    tuned::Compiler compiler{plan, parameters, ports, graph, none, settings};
+    tuned::Compiler compiler{plan, parameters, ports, graph, none, untimed};
     compile(compiler);
     return static_cast<double>(plan.arena().place()) +
            memory_count(graph, settings.mode, settings.precision, settings.optimizer).inputs;

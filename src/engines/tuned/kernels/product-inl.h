@@ -6,59 +6,107 @@
 #define GRADMARK_KERNELS_PRODUCT_INL_H
 #endif
 
-#include <hwy/cache_control.h>
-
 #include <array>
 
+#include "engines/tuned/kernels/lookahead.h"
 #include "engines/tuned/kernels/vector-inl.h"
 
 // The innermost piece of a matrix product: as many sums as the registers hold.
 HWY_BEFORE_NAMESPACE();
 namespace gradmark::kernels::HWY_NAMESPACE {
 
-constexpr int kLanes = hn::MaxLanes(Floats());
 // AVX-512 has 32 registers, and the narrower targets 16.
 constexpr int kPanelVectors = kLanes == 16 ? 4 : 2;
 constexpr int kPanel = kPanelVectors * kLanes;
+// The fewest values that are both whole vectors and whole groups of rows.
+constexpr int kStrip = 3 * std::max(kLanes, 2);
 
-// out [kRows][kPanel] = a [depth / kLanes][kProductRows][kLanes] times b [depth][kPanel].
-// Meanwhile it fetches `depth` cache lines from `ahead` on, for a later call.
-template <int kRows>
+// How the left side lies.
+enum class Left : uint8_t {
+  // [depth / kLanes][kProductRows][kLanes]
+  kByRows,
+  // [depth][kStrip]
+  kByDepth
+};
+
+// Where the sums go: vector j of row i to out[rows[i] + columns[j]]. The bias is that of the first column.
+struct Tile {
+  float* out = nullptr;
+  const int64_t* rows = nullptr;
+  std::array<int64_t, kPanelVectors> columns{};
+  Finish finish;
+};
+
+// For a tile of a row-major array.
+template <int64_t kStride>
+constexpr std::array<int64_t, kProductRows> kEvenRows{0, kStride, 2 * kStride, 3 * kStride, 4 * kStride, 5 * kStride};
+
+template <int64_t kStride>
+HWY_INLINE Tile even_tile(float* out) {
+  Tile tile{.out = out, .rows = kEvenRows<kStride>.data()};
+  for (int j = 0; j < kPanelVectors; ++j) tile.columns[j] = int64_t{j} * kLanes;
+  return tile;
+}
+
+HWY_INLINE void fetch_some(Run& run) {
+  if (run.begin >= run.end) return;
+#pragma GCC unroll 4
+  for (int line = 0; line < std::max(1, kLanes / 4); ++line, run.begin += kLineFloats)
+    __builtin_prefetch(run.begin, 0, 2);
+}
+
+template <int kRows, class Visit>
+HWY_INLINE void for_each_sum(const Visit& visit) {
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kPanelVectors; ++j) visit(row * kPanelVectors + j, row, j);
+  }
+}
+
+// kRows rows of `a` times b [depth][kPanel], with a depth of whole vectors. Meanwhile it fetches both runs.
+template <int kRows, Left kLeft>
 HWY_NOINLINE void multiply_rows(const float* HWY_RESTRICT a, const float* HWY_RESTRICT b, int64_t depth,
-                                const float* ahead, float* HWY_RESTRICT out) {
+                                const Tile& tile, Run first, Run second) {
+  constexpr int kRowStep = kLeft == Left::kByRows ? kLanes : 1;
+  constexpr int kLaneStep = kLeft == Left::kByRows ? 1 : kStrip;
   std::array<Vector, size_t{kRows} * kPanelVectors> sums;
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kPanelVectors; ++i) sums[i] = zero();
-  for (int64_t done = 0; done < depth; done += kLanes, a += kProductRows * kLanes) {
-#pragma GCC unroll 2
-    for (int lane = 0; lane < kLanes; ++lane, b += kPanel, ahead += 16) {
-      __builtin_prefetch(ahead, 0, 2);
+  for_each_sum<kRows>([&](int i, int, int) HWY_ATTR { sums[i] = zero(); });
+  for (const float* end = b + depth * kPanel; b != end; a += kLanes * std::max(kProductRows, kLaneStep)) {
+    fetch_some(first);
+    fetch_some(second);
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane, b += kPanel) {
       std::array<Vector, kPanelVectors> columns;
 #pragma GCC unroll 4
       for (int j = 0; j < kPanelVectors; ++j) columns[j] = load(b + j * kLanes);
-#pragma GCC unroll 6
-      for (int row = 0; row < kRows; ++row) {
-        const Vector factor = splat(a[row * kLanes + lane]);
-#pragma GCC unroll 4
-        for (int j = 0; j < kPanelVectors; ++j) {
-          sums[row * kPanelVectors + j] = hn::MulAdd(factor, columns[j], sums[row * kPanelVectors + j]);
-        }
-      }
+      for_each_sum<kRows>([&](int i, int row, int j) HWY_ATTR {
+        sums[i] = hn::MulAdd(splat(a[row * kRowStep + lane * kLaneStep]), columns[j], sums[i]);
+      });
     }
   }
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kPanelVectors; ++i) store(sums[i], out + i * kLanes);
+
+  const auto at = [rows = tile.rows, columns = tile.columns](int row, int j) { return rows[row] + columns[j]; };
+  if (const float* bias = tile.finish.bias)
+    for_each_sum<kRows>([&](int i, int, int j) HWY_ATTR { sums[i] = hn::Add(sums[i], load(bias + j * kLanes)); });
+  if (const float* addend = tile.finish.addend)
+    for_each_sum<kRows>([&](int i, int row, int j) HWY_ATTR { sums[i] = hn::Add(sums[i], load(addend + at(row, j))); });
+  if (tile.finish.relu) for_each_sum<kRows>([&](int i, int, int) HWY_ATTR { sums[i] = relu(sums[i]); });
+  if (const float* gate = tile.finish.gate) {
+    for_each_sum<kRows>([&](int i, int row, int j)
+                            HWY_ATTR { sums[i] = where_positive(load(gate + at(row, j)), sums[i]); });
+  }
+  float* out = tile.out;
+  for_each_sum<kRows>([&](int i, int row, int j) HWY_ATTR { store(sums[i], out + at(row, j)); });
 }
 
-// The same for any number of rows, which `a` holds in groups of kProductRows. Rows are computed in pairs, so `a` and
-// `out` need room for an even number. It fetches the panel that follows `b` in memory.
-HWY_INLINE void multiply(const float* a, const float* b, int64_t rows, int64_t depth, float* out) {
-  const int64_t panel = depth * kPanel;
-  for (int64_t row = 0, fetched = 0; row < rows; row += kProductRows, fetched += 16 * depth) {
-    auto* piece = multiply_rows<kProductRows>;
-    if (rows - row <= 4) piece = rows - row <= 2 ? multiply_rows<2> : multiply_rows<4>;
-    piece(a + row * depth, b, depth, fetched < panel ? b + panel + fetched : b, out + row * kPanel);
-  }
+// The same for up to kProductRows rows. They are computed in pairs, so both sides need room for an even number.
+template <Left kLeft>
+HWY_INLINE void multiply_tile(int64_t rows, const float* a, const float* b, int64_t depth, const Tile& tile, Run first,
+                              Run second) {
+  if (rows > 4) return multiply_rows<kProductRows, kLeft>(a, b, depth, tile, first, second);
+  if (rows > 2) return multiply_rows<4, kLeft>(a, b, depth, tile, first, second);
+  multiply_rows<2, kLeft>(a, b, depth, tile, first, second);
 }
 
 }  // namespace gradmark::kernels::HWY_NAMESPACE

@@ -1,0 +1,79 @@
+#include "engines/tuned/methods/method.h"
+
+#include "engines/tuned/kernels/batch_norm.h"
+#include "engines/tuned/kernels/product.h"
+#include "engines/tuned/parallel.h"
+
+namespace gradmark::tuned {
+
+Tensor Source::stored(Plan& plan) const {
+  if (!scale) return tensor;
+  Tensor y = plan.temporary(tensor.layout);
+  plan.add({tensor, y}, [&plan, *this, y, shape = tensor.layout.get_padded_dims()] {
+    const int block = plan.block();
+    const int64_t pixels = shape[2] * shape[3];
+    parallel_for(shape[0] * shape[1] / block, [&](int64_t plane) {
+      const int64_t channel = plane * block % shape[1];
+      kernels::normalize({plan.element(), block, pixels, 1, plane * pixels * block},
+                         {plan.data<float>(scale) + channel, plan.data<float>(shift) + channel, true}, plan.data(tensor),
+                         nullptr, plan.data(y));
+    });
+  });
+  return y;
+}
+
+Tensor Weight::as(Plan& plan, const Layout& layout) const {
+  if (!constant) return plan.as(master, layout);
+  Tensor result = plan.persistent(layout);
+  plan.on_allocation([&plan, *this, result] { plan.write(constant(), result); });
+  return result;
+}
+
+Tensor Weight::derived(Plan& plan, int64_t floats, const std::function<void(const float*, float*)>& derive) const {
+  Tensor result = constant ? plan.persistent(plain_layout({floats})) : plan.temporary(plain_layout({floats}));
+  if (constant) {
+    plan.on_allocation([&plan, *this, result, derive] {
+      derive(plan.laid_out(constant(), master.layout).data(), plan.data<float>(result));
+    });
+  } else {
+    plan.add({result}, [&plan, *this, result, derive] { derive(plan.data<float>(master), plan.data<float>(result)); });
+  }
+  return result;
+}
+
+Layout blocked_weights(const Plan& plan, const Shape& shape) {
+  using Tag = dnnl::memory::format_tag;
+  return {shape, Type::f32, plan.block() == 16 ? Tag::OIhw16i16o : Tag::OIhw8i8o};
+}
+
+void add_column_sums(Plan& plan, const kernels::Matrix& matrix, const Tensor& x, const Tensor& sums) {
+  if (!sums) return;
+  plan.add({x}, [&plan, matrix, x, sums] {
+    const kernels::Interval columns{0, kernels::round_up(matrix.columns, plan.block())};
+    parallel_for(plan.threads(), [&](int64_t piece) {
+      kernels::sum_columns(matrix, plan.data<float>(x), columns.share(piece, plan.threads(), plan.block()),
+                           plan.data<float>(sums));
+    });
+  });
+}
+
+PartialSums::PartialSums(Plan& plan, const Tensor& sum, int64_t parts)
+    : plan_(&plan),
+      sum_(sum),
+      parts_(parts),
+      floats_(static_cast<int64_t>(sum.layout.get_size() / sizeof(float))),
+      spare_(parts > 1 ? plan.temporary(plain_layout({parts - 1, floats_})) : Tensor()) {}
+
+float* PartialSums::part(int64_t index) const {
+  return index == 0 ? plan_->data<float>(sum_) : plan_->data<float>(spare_) + (index - 1) * floats_;
+}
+
+void PartialSums::add_up() const {
+  if (parts_ == 1) return;
+  parallel_ranges(floats_, [&](int64_t begin, int64_t end) {
+    for (int64_t index = 1; index < parts_; ++index)
+      std::transform(part(0) + begin, part(0) + end, part(index) + begin, part(0) + begin, std::plus());
+  });
+}
+
+}  // namespace gradmark::tuned
