@@ -3,17 +3,15 @@
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from harness import GRADMARK, ROOT, Row, Settings, alternate, gradmark, output_of, peer_rate, rate
+from harness import GRADMARK, ROOT, Row, Settings, alternate, gradmark, output_of, peer_rate, precisions, rate
 
 # The torch engine runs the peer's own kernels, so its target is a tie; this much is left for the noise of the median.
 TIE = 0.95
 
 
 def against_eager(settings: Settings, mode: str, steps: int, target: float) -> Iterator[Row]:
-    has_bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text(encoding="utf-8")
-    for precision in ("fp32", "bf16") if has_bf16 else ("fp32",):
+    for precision in precisions():
         work = ("--batch", 16, "--precision", precision, "--warmup", 2, "--steps", steps)
         contenders = {
             engine: partial(rate, mode, "resnet50", "--engine", engine, *work) for engine in ("tuned", "torch")
@@ -40,8 +38,8 @@ def models(settings: Settings) -> Iterator[Row]:
         ("imdb-bilstm", "sequences/s", "--batch 32 --sequence-length 100 --warmup 10 --steps 50"),
         ("mnist-mlp", "images/s", "--batch 128 --warmup 50 --steps 300"),
     ):
-        work = (model, *options.split())
-        ours, theirs = partial(rate, "train", *work, "--engine", "torch"), partial(peer_rate, "model_peer.py", *work)
+        work = ("train", model, *options.split())
+        ours, theirs = partial(rate, *work, "--engine", "torch"), partial(peer_rate, "torch_peer.py", *work)
         figures = alternate({"torch": ours, "eager": theirs}, settings.rounds)
         yield Row(f"train {model}: `torch` / PyTorch eager", figures["torch"], figures["eager"], unit, TIE)
 

@@ -13,6 +13,17 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 GRADMARK = str(ROOT / "build" / "bin" / "gradmark")
+PEERS = ROOT / "benchmarks" / "peers"
+PEER_VARIABLES = {
+    "THP_MEM_ALLOC_ENABLE": "1",
+    # It is off by default on some CPUs.
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    "ONEDNN_DEFAULT_FPMATH_MODE": "STRICT",
+    # Or OpenVINO's TBB loads hwloc with RTLD_DEEPBIND, which hands a preloaded allocator's memory to glibc's free.
+    "TBB_ENABLE_SANITIZERS": "1",
+    # TensorFlow's wheel would load the system's libstdc++, which is too old for the rest of the environment.
+    "LD_LIBRARY_PATH": f"{sys.prefix}/lib",
+}
 
 Figures = dict[str, list[float]]
 
@@ -23,6 +34,8 @@ class Settings:
     # On the disk to test, and emptied afterwards.
     scratch: Path
     photos: Path
+    isa: str | None = None
+    redo_heats: bool = False
 
 
 @dataclass
@@ -56,6 +69,15 @@ class UnavailableError(Exception):
     """A comparison that cannot be made on this machine."""
 
 
+def cpu_fact(key: str) -> str:
+    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    return next(line.partition(":")[2].strip() for line in lines if line.startswith(key))
+
+
+def precisions(isa: str | None = None) -> tuple[str, ...]:
+    return ("fp32", "bf16") if isa is None and "avx512_bf16" in cpu_fact("flags").split() else ("fp32",)
+
+
 def output_of(command: Sequence[object], **variables: str) -> str:
     words = [str(word) for word in command]
     done = subprocess.run(words, env=os.environ | variables, capture_output=True, text=True, check=False)
@@ -76,10 +98,8 @@ def rate(*arguments: object) -> float:
 
 
 def peer_rate(script: str, *arguments: object) -> float:
-    command = [sys.executable, ROOT / "benchmarks" / "peers" / script, *arguments]
-    # TensorFlow's wheel would load the system's libstdc++, which is too old for the rest of the environment.
-    printed = output_of(command, THP_MEM_ALLOC_ENABLE="1", LD_LIBRARY_PATH=f"{sys.prefix}/lib")
-    return float(json.loads(printed.splitlines()[-1])["images_per_sec"])
+    printed = output_of([sys.executable, PEERS / script, *arguments], **PEER_VARIABLES)
+    return float(json.loads(printed.splitlines()[-1])["rate"])
 
 
 def alternate(contenders: Mapping[str, Callable[[], float]], rounds: int) -> Figures:

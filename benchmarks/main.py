@@ -1,17 +1,23 @@
-"""Runs gradmark and its peers alternately, and prints the ratios. Exits 1 if a target is missed."""
+"""Runs gradmark and its peers alternately, and prints the ratios. Exits 1 if a target is missed or a run fails."""
 
 import argparse
+import os
 import sys
 import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import compute
 import reports
 import scaling
 import storage
-from harness import ROOT, Settings, UnavailableError
+import tuned
+from harness import ROOT, Settings, UnavailableError, cpu_fact
+from rivals import versions
 
 COMPARISONS = {
+    **tuned.COMPARISONS,
     "train": compute.train,
     "infer": compute.infer,
     "models": compute.models,
@@ -30,8 +36,16 @@ COMPARISONS = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
-    parser.add_argument("names", nargs="*", choices=list(COMPARISONS), help="default: all")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        choices=["tuned", *COMPARISONS],
+        help=f"default: all. `tuned` stands for {', '.join(tuned.COMPARISONS)}",
+    )
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--isa", choices=["avx2"], help="for `tuned`: limit gradmark, and the peers that allow it")
+    parser.add_argument("--redo-heats", action="store_true", help="for `tuned`: find the fastest peers anew")
+    parser.add_argument("--prepare", action="store_true", help="for `tuned`: only compile and export the peers' models")
     parser.add_argument(
         "--scratch", type=Path, default=ROOT / "build", help="a folder on the disk to test; needs 15 GB"
     )
@@ -40,16 +54,37 @@ def main() -> int:
     )
     args = parser.parse_args()
 
+    given = args.names or (["tuned"] if args.isa or args.prepare else COMPARISONS)
+    names = dict.fromkeys(name for word in given for name in (tuned.COMPARISONS if word == "tuned" else [word]))
+    if (args.isa or args.prepare) and (others := [name for name in names if name not in tuned.COMPARISONS]):
+        parser.error(f"--isa and --prepare do not apply to {', '.join(others)}; run those without them")
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    settings = Settings(args.rounds, args.scratch, args.photos, args.isa, args.redo_heats)
+    if args.prepare:
+        for name in names:
+            if name in tuned.RACES:
+                tuned.prepare(tuned.RACES[name], settings)
+        return 0
+
     missed = False
+    print(f"{cpu_fact('model name')}, {len(os.sched_getaffinity(0))} CPUs; {versions()}; {args.rounds} rounds\n")
     print("| what | ours / theirs, medians | median ratio | range | target |\n|---|---|---|---|---|", flush=True)
-    for name in args.names or COMPARISONS:
+    for name in names:
+        began = time.monotonic()
         with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
             try:
-                for row in COMPARISONS[name](Settings(args.rounds, Path(scratch), args.photos)):
+                for row in COMPARISONS[name](replace(settings, scratch=Path(scratch))):
                     print(row.text(), flush=True)
                     missed |= not row.met()
             except UnavailableError as reason:
                 print(f"| {name} | not run: {reason} | | | |", flush=True)
+            except RuntimeError as failure:
+                # The comparisons that follow are still worth having.
+                print(f"error: {failure}", file=sys.stderr)
+                print(f"| {name} | FAILED | | | |", flush=True)
+                missed = True
+        print(f"  {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     return int(missed)
 
 

@@ -8,7 +8,7 @@ import time
 
 import torch
 from torch import distributed, multiprocessing, nn
-from torch_peer import resnet
+from torch_models import resnet
 
 RANKS = 2
 
@@ -34,7 +34,7 @@ def train(rank: int, args: argparse.Namespace, folder: str) -> None:
         torch.autograd.backward(nn.functional.cross_entropy(model(images), labels))
         optimizer.step()
     if rank == 0:
-        print(json.dumps({"images_per_sec": RANKS * args.batch * args.steps / (time.perf_counter() - start)}))
+        print(json.dumps({"rate": RANKS * args.batch * args.steps / (time.perf_counter() - start)}))
     distributed.destroy_process_group()
 
 
