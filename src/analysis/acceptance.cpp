@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/rate.h"
 #include "base/units.h"
 
 namespace gradmark {
@@ -20,8 +21,6 @@ std::string device_of(const Result& result) {
   return fmt::format("{} on {} ({})", result.settings.device, result.machine.host,
                      result.settings.phase.value_or(SharePhase::kAlone));
 }
-
-double throughput_of(const Result& result) { return result.throughput ? result.throughput->value : 0; }
 
 // It fails with its `faults`, and otherwise passes if there is something to say for it.
 AcceptanceCheck verdict_on(std::string what, const std::vector<std::string>& faults,
@@ -59,11 +58,11 @@ AcceptanceCheck judge_outliers(const Runs& runs, double limit) {
   std::optional<double> worst;
   for (auto& [kind, group] : alike) {
     if (group.size() < 2) continue;
-    std::ranges::sort(group, {}, [](const Result* run) { return throughput_of(*run); });
+    std::ranges::sort(group, {}, [](const Result* run) { return rate_of(*run); });
     // The upper one, so that of two devices the slower is held against the faster.
-    const double median = throughput_of(*group[group.size() / 2]);
+    const double median = rate_of(*group[group.size() / 2]);
     for (const Result* run : group) {
-      const double shortfall = 1 - throughput_of(*run) / median;
+      const double shortfall = 1 - rate_of(*run) / median;
       worst = std::max(worst.value_or(0), shortfall);
       if (shortfall > limit)
         faults.push_back(fmt::format("{} is {} below the median", device_of(*run), format_percent(shortfall)));

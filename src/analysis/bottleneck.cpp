@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/rate.h"
 #include "base/units.h"
 
 namespace gradmark {
@@ -12,9 +13,12 @@ namespace {
 // Shares of the window. Waits below these are not what limits a run.
 constexpr double kInputMatters = 0.05;
 constexpr double kNetworkMatters = 0.15;
+constexpr double kHandOverMatters = 0.15;
 constexpr double kHostMatters = 0.5;
 // Decoders that keep up with the storage go hungry; those that do not, never do.
 constexpr double kStarved = 0.15;
+// Decoders that are less busy than this could give twice what they did.
+constexpr double kDecodersLoaded = 0.5;
 constexpr double kStragglerRatio = 1.15;
 
 std::string rate_text(double megabytes) { return format_bytes(megabytes * 1e6) + "/s"; }
@@ -47,7 +51,8 @@ Bottleneck storage_bound(const Result& result) {
               : "use faster storage or a local copy; on network storage, try more --read-threads"};
 }
 
-Bottleneck decode_bound(const Result& result, double rate) {
+Bottleneck decode_bound(const Result& result) {
+  const double rate = rate_of(result);
   const int threads = result.settings.decode_threads.value_or(1);
   std::string why = fmt::format("{}{} {} busy {} of the time and gave {} images/s", waited(result),
                                 format_count(threads, "decoder"), threads == 1 ? "was" : "were",
@@ -56,16 +61,30 @@ Bottleneck decode_bound(const Result& result, double rate) {
   return {BottleneckKind::kDecode, why, "give it more cores and --decode-threads, or store smaller images"};
 }
 
-Bottleneck input_bound(const Result& result, double rate) {
+// Nothing if every stage had time to spare.
+std::optional<Bottleneck> input_bound(const Result& result) {
   const InputFacts& input = result.input;
-  const double starved = input.decoders_starved.value_or(0);
-  if (starved <= kStarved * (starved + input.decoders_busy.value_or(0))) return decode_bound(result, rate);
+  // The shares are means over the ranks, and in lockstep they may be all of one rank's making.
+  const int ranks = result.settings.in_lockstep() ? result.settings.ranks.value_or(1) : 1;
+  const double starved = ranks * input.decoders_starved.value_or(0);
+  const double busy = ranks * input.decoders_busy.value_or(0);
+  if (busy >= kDecodersLoaded && starved <= kStarved * (starved + busy)) return decode_bound(result);
+  if (starved < kInputMatters) return std::nullopt;
   if (input.readers_reading >= input.readers_parsing) return storage_bound(result);
-  return {BottleneckKind::kDecode,
-          fmt::format("{}the readers spent {} of the time inflating and parsing records and only {} reading",
-                      waited(result), format_percent(input.readers_parsing.value_or(0)),
-                      format_percent(input.readers_reading.value_or(0))),
-          "store the shards uncompressed, or give it more cores and --read-threads"};
+  return Bottleneck{BottleneckKind::kDecode,
+                    fmt::format("{}the readers spent {} of the time inflating and parsing records and only {} reading",
+                                waited(result), format_percent(input.readers_parsing.value_or(0)),
+                                format_percent(input.readers_reading.value_or(0))),
+                    "store the shards uncompressed, or give it more cores and --read-threads"};
+}
+
+Bottleneck hand_over_bound(const Result& result) {
+  return {BottleneckKind::kHost,
+          fmt::format("{}the decoders were busy only {} of the time and short of records for {}, so the time went on "
+                      "starting the input or on threads waiting for a core",
+                      waited(result), format_percent(result.input.decoders_busy.value_or(0)),
+                      format_percent(result.input.decoders_starved.value_or(0))),
+          "run for longer, raise --batch, or stop what else runs on these cores"};
 }
 
 Bottleneck network_bound(const Result& result, double share) {
@@ -102,7 +121,6 @@ Bottleneck compute_bound(const Result& result) {
 }  // namespace
 
 Bottleneck find_bottleneck(const Result& result) {
-  const double rate = result.throughput ? result.throughput->value : 0;
   const double network = result.communication.exposed_seconds.value_or(0) / result.seconds.value_or(1);
   // In lockstep, one rank that waits for input holds up them all.
   double input = input_share(result);
@@ -111,7 +129,10 @@ Bottleneck find_bottleneck(const Result& result) {
   }
   if (network >= kNetworkMatters && network > input && result.settings.computes())
     return network_bound(result, network);
-  if (result.settings.reads_data() && input >= kInputMatters) return input_bound(result, rate);
+  if (result.settings.reads_data() && input >= kInputMatters) {
+    if (const auto stage = input_bound(result)) return *stage;
+    if (input >= kHandOverMatters) return hand_over_bound(result);
+  }
   return result.queue.starved_share >= kHostMatters ? host_bound(result) : compute_bound(result);
 }
 

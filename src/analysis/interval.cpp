@@ -5,6 +5,8 @@
 #include <cmath>
 #include <vector>
 
+#include "analysis/correlation.h"
+
 namespace gradmark {
 namespace {
 
@@ -42,10 +44,8 @@ std::optional<double> throughput_margin(std::span<const Step> steps) {
     if (i > 0) neighbours += runs[i] * runs[i - 1];
   }
   if (squares == 0) return 0;
-  // The lag-1 estimate is biased low by about (1 + 3 * correlation) / count.
-  const double measured = neighbours / squares;
-  const double correlation = std::clamp(measured + (1 + 3 * measured) / count, 0.0, kMostCorrelation);
-  const double error = std::sqrt(squares / (count - 1) / count * (1 + correlation) / (1 - correlation));
+  const double error =
+      std::sqrt(squares / (count - 1) / count * variance_widening(neighbours / squares, count, kMostCorrelation));
   return quantile(boost::math::students_t(count - 1), 0.975) * error;
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/telemetry.h"
+#include "base/among.h"
 
 namespace gradmark {
 namespace {
@@ -36,10 +37,10 @@ std::vector<std::string> merge_texts(const Results& ranks, std::vector<std::stri
   std::vector<std::string> merged;
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
     for (const std::string& text : ranks[rank].*member) {
-      if (std::ranges::count(seen, text) > 0) continue;
+      if (is_among(text, seen)) continue;
       seen.push_back(text);
       const bool common =
-          std::ranges::all_of(ranks, [&](const Result& other) { return std::ranges::count(other.*member, text) > 0; });
+          std::ranges::all_of(ranks, [&](const Result& other) { return is_among(text, other.*member); });
       merged.push_back(common ? text : fmt::format("rank {} on {}: {}", rank, ranks[rank].machine.host, text));
     }
   }

@@ -1,83 +1,119 @@
 #include "analysis/ratios.h"
 
+#include <algorithm>
+#include <map>
+
+#include "analysis/rate.h"
+#include "results/json.h"
+
 namespace gradmark {
 namespace {
 
+// The same for equal settings on one system: a label, or else a host.
+std::string key_for(const Result& result, const Case& settings) {
+  return to_text(Json(settings), -1) + (settings.label ? "" : result.machine.host);
+}
+
 // Without the rank count, and what follows from it.
-Case apart_from_ranks(const Result& result) {
+std::string apart_from_ranks(const Result& result) {
   Case settings = result.settings;
   settings.ranks.reset();
   settings.sync.reset();
   settings.collectives.reset();
   settings.gradient_precision.reset();
   settings.device = settings.device.substr(0, settings.device.find(':'));
-  return settings;
+  return key_for(result, settings);
 }
 
-bool same_way_of_exchanging(const Case& a, const Case& b) {
-  return a.ranks == 1 || b.ranks == 1 ||
-         (a.sync == b.sync && a.collectives == b.collectives && a.gradient_precision == b.gradient_precision);
-}
-
-bool is_reference_for(const Case& reference, Case tested) {
-  if (tested.baseline) return false;
-  if (reference.baseline) {
-    tested.baseline = true;
-    tested.data = reference.data;
-    tested.label_offset = reference.label_offset;
-    tested.read_threads = reference.read_threads;
-    tested.split = reference.split;
-    tested.direct_io = false;
-  } else if (tested.cache != Cache::kCold) {
-    return false;
+// The rates of one work. A single rank belongs to every way of exchanging.
+class RankCurves {
+ public:
+  void add(const Result& result) {
+    const int ranks = result.settings.ranks.value_or(1);
+    (ranks == 1 ? single_ : several_[way_of(result.settings)]).try_emplace(ranks, rate_of(result));
   }
-  tested.cache = Cache::kWarm;
-  return tested == reference;
+
+  // For a result that has been added.
+  std::optional<Scaling> scaling_for(const Result& result) const {
+    const int ranks = result.settings.ranks.value_or(1);
+    if (ranks == 1) return several_.empty() ? std::nullopt : std::optional(Scaling{1, 1});
+    const Rates& own = several_.at(way_of(result.settings));
+    if (single_.size() + own.size() < 2) return std::nullopt;
+    const auto [fewest, base] = *(single_.empty() ? own : single_).begin();
+    const double speed_up = fewest == ranks ? 1 : rate_of(result) / base;
+    return Scaling{speed_up, speed_up * fewest / ranks};
+  }
+
+ private:
+  using Way = std::tuple<std::optional<Sync>, std::optional<Transport>, std::optional<Precision>>;
+  // By rank count.
+  using Rates = std::map<int, double>;
+
+  static Way way_of(const Case& settings) { return {settings.sync, settings.collectives, settings.gradient_precision}; }
+
+  Rates single_;
+  std::map<Way, Rates> several_;
+};
+
+std::string apart_from_cache(const Result& result) {
+  Case settings = result.settings;
+  settings.cache.reset();
+  return key_for(result, settings);
+}
+
+// What a run shares with that on the baseline copy.
+std::string apart_from_storage(const Result& result) {
+  Case settings = result.settings;
+  settings.cache.reset();
+  settings.data.clear();
+  settings.label_offset.reset();
+  settings.read_threads.reset();
+  settings.split.reset();
+  settings.baseline = settings.direct_io = false;
+  return key_for(result, settings);
+}
+
+// Where several results share a key, they pair in their order, and the last reference serves those that are left.
+void add_pairs(const std::vector<Result>& results, bool with_baseline, std::vector<StoragePair>& pairs) {
+  std::map<std::string, std::pair<std::vector<size_t>, std::vector<size_t>>> alike;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Case& settings = results[i].settings;
+    const bool is_reference = settings.cache == Cache::kWarm && settings.baseline == with_baseline;
+    const bool is_tested = !settings.baseline && (with_baseline || settings.cache == Cache::kCold);
+    if (!results[i].throughput || !settings.reads_data() || (!is_reference && !is_tested)) continue;
+    auto& [tested, references] = alike[(with_baseline ? apart_from_storage : apart_from_cache)(results[i])];
+    (is_reference ? references : tested).push_back(i);
+  }
+  for (const auto& [key, sides] : alike) {
+    const auto& [tested, references] = sides;
+    for (size_t i = 0; i < tested.size() && !references.empty(); ++i) {
+      const size_t reference = references[std::min(i, references.size() - 1)];
+      pairs.push_back({tested[i], reference, rate_of(results[tested[i]]) / rate_of(results[reference])});
+    }
+  }
 }
 
 }  // namespace
 
 std::vector<std::optional<Scaling>> scaling_of(const std::vector<Result>& results) {
-  std::vector<Case> work;
-  work.reserve(results.size());
-  for (const Result& result : results) work.push_back(apart_from_ranks(result));
+  std::map<std::string, RankCurves> works;
+  std::vector<RankCurves*> work_of_result(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].throughput || results[i].settings.mode == Mode::kProbe) continue;
+    work_of_result[i] = &works[apart_from_ranks(results[i])];
+    work_of_result[i]->add(results[i]);
+  }
   std::vector<std::optional<Scaling>> scaling(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto& own = results[i].throughput;
-    if (!own || results[i].settings.mode == Mode::kProbe) continue;
-    const int ranks = results[i].settings.ranks.value_or(1);
-    int base_ranks = ranks;
-    double base = own->value;
-    bool has_other = false;
-    for (size_t j = 0; j < results.size(); ++j) {
-      const auto& other = results[j].throughput;
-      const int other_ranks = results[j].settings.ranks.value_or(1);
-      if (other_ranks == ranks || !other || work[j] != work[i] ||
-          !same_way_of_exchanging(results[i].settings, results[j].settings))
-        continue;
-      has_other = true;
-      if (other_ranks < base_ranks) {
-        base_ranks = other_ranks;
-        base = other->value;
-      }
-    }
-    if (has_other) scaling[i] = Scaling{own->value / base, own->value / base * base_ranks / ranks};
+    if (work_of_result[i] != nullptr) scaling[i] = work_of_result[i]->scaling_for(results[i]);
   }
   return scaling;
 }
 
 std::vector<StoragePair> storage_pairs(const std::vector<Result>& results) {
   std::vector<StoragePair> pairs;
-  for (size_t i = 0; i < results.size(); ++i) {
-    for (size_t j = 0; j < results.size(); ++j) {
-      const auto& tested = results[i].throughput;
-      const auto& reference = results[j].throughput;
-      if (tested && reference && results[j].settings.cache == Cache::kWarm &&
-          is_reference_for(results[j].settings, results[i].settings)) {
-        pairs.push_back({i, j, tested->value / reference->value});
-      }
-    }
-  }
+  for (const bool with_baseline : {false, true}) add_pairs(results, with_baseline, pairs);
+  std::ranges::stable_sort(pairs, {}, &StoragePair::tested);
   return pairs;
 }
 

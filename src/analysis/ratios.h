@@ -5,7 +5,7 @@
 
 #include "results/result.h"
 
-// Ratios between the valid results of one sweep.
+// Ratios between the valid results of one system: a label, or else a host.
 namespace gradmark {
 
 struct Scaling {
@@ -23,6 +23,7 @@ struct StoragePair {
   double ratio = 0;
 };
 
+// A result has at most one reference of each kind.
 std::vector<StoragePair> storage_pairs(const std::vector<Result>& results);
 
 }  // namespace gradmark

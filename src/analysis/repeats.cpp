@@ -4,6 +4,8 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 
+#include "analysis/correlation.h"
+
 namespace gradmark {
 namespace {
 
@@ -36,12 +38,9 @@ LogScatter log_scatter_of(std::span<const double> rates) {
   return scatter;
 }
 
-// Runs that follow each other may be alike, and then say less than their number suggests.
 double widening_for(double neighbours, double squares, double count, double hidden = 0) {
   if (squares <= 0 || count < 3) return 1;
-  const double measured = neighbours / squares;
-  const double correlation = std::clamp(measured + (1 + 3 * measured) / count + hidden, 0.0, kMostRunCorrelation);
-  return (1 + correlation) / (1 - correlation);
+  return variance_widening(neighbours / squares, count, kMostRunCorrelation, hidden);
 }
 
 Estimate estimate_from_log(double mean, double variance, double freedom) {

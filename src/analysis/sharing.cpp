@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/rate.h"
+
 namespace gradmark {
 namespace {
 
@@ -20,8 +22,6 @@ bool is_same_work(const Case& wanted, const Case& found) {
          (wanted.engine == "auto" || agrees(wanted.engine, found.engine)) &&
          (wanted.precision == Precision::kAmp || agrees(wanted.precision, found.precision));
 }
-
-double rate_of(const Result& result) { return result.throughput ? result.throughput->value : 0; }
 
 }  // namespace
 

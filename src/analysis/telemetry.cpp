@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/among.h"
 #include "base/units.h"
 #include "machine/gpu_health.h"
 
@@ -43,7 +44,7 @@ constexpr auto kReadings = std::to_array<Reading>({{&Readings::cpu_percent},
 
 void add_reasons(Readings& into, const Readings& from) {
   for (const std::string& reason : from.gpu_throttle_reasons) {
-    if (std::ranges::count(into.gpu_throttle_reasons, reason) == 0) into.gpu_throttle_reasons.push_back(reason);
+    if (!is_among(reason, into.gpu_throttle_reasons)) into.gpu_throttle_reasons.push_back(reason);
   }
 }
 

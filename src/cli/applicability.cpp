@@ -1,20 +1,10 @@
 #include "cli/applicability.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
+#include "base/among.h"
 #include "onnx/file.h"
 #include "run/model_of.h"
 
 namespace gradmark {
-namespace {
-
-bool is_among(const std::string& name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
-
-}  // namespace
 
 std::optional<std::string> why_not(const std::string& option, const Case& settings) {
   const Model& model = model_like(settings);

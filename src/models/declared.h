@@ -9,13 +9,17 @@
 // of one use at one position.
 namespace gradmark::declared {
 
+// For fresh weights of this shape, and for their bias: one over the root of the fan-in.
+inline float spread_of(const Shape& shape) {
+  return static_cast<float>(std::sqrt(static_cast<double>(shape[0]) / static_cast<double>(element_count(shape))));
+}
+
 // A linear layer's or a convolution's.
 inline double matrix(const Builder& b, const Shape& shape, bool bias) {
-  const auto size = static_cast<double>(element_count(shape));
-  const auto spread = static_cast<float>(std::sqrt(static_cast<double>(shape[0]) / size));
+  const float spread = spread_of(shape);
   b.parameter("weight", {.shape = shape, .spread = spread});
   if (bias) b.parameter("bias", {.shape = {shape[0]}, .spread = spread});
-  return size;
+  return static_cast<double>(element_count(shape));
 }
 
 // `end` is "_l0" or "_l0_reverse" for a layer, and empty for a cell.

@@ -12,13 +12,12 @@ namespace {
 
 // A convolution with weight normalisation.
 double normed(const Builder& b, const Shape& shape) {
-  const auto size = static_cast<double>(element_count(shape));
-  const auto spread = static_cast<float>(std::sqrt(static_cast<double>(shape[0]) / size));
+  const float spread = declared::spread_of(shape);
   b.parameter("bias", {.shape = {shape[0]}, .spread = spread});
   // The length that such a row has on average.
   b.parameter("weight_g", {.shape = {shape[0], 1, 1}, .centre = std::numbers::inv_sqrt3_v<float>});
   b.parameter("weight_v", {.shape = shape, .spread = spread});
-  return size;
+  return static_cast<double>(element_count(shape));
 }
 
 void define_waveglow(const Builder& b, const ModelSize& size) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/ratios.h"
+#include "base/among.h"
 #include "base/units.h"
 #include "report/suite_verdict.h"
 #include "report/summary.h"
@@ -31,6 +32,11 @@ std::string cell_of(const Json& settings, const std::string& key) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+// A case that never ran has left some of its settings open, and they then say nothing.
+bool is_open(const Result& result, const std::string& key) {
+  return !result.throughput && (key != "cache" || result.settings.reads_data());
+}
+
 // Starts the table with the columns that tell the results apart, and returns what they all share.
 std::string add_case_columns(const Results& results, Table& table) {
   std::vector<Json> cases;
@@ -42,17 +48,21 @@ std::string add_case_columns(const Results& results, Table& table) {
       const bool is_noise =
           key == "concurrency" || key == "batch_for" ||
           (result.suite && (key == "duration" || key == "warmup" || key == "timeout" || key == "steps"));
-      if (!is_noise && cases.back().contains(key) && std::ranges::count(keys, key) == 0) keys.push_back(key);
+      if (!is_noise && cases.back().contains(key) && !is_among(key, keys)) keys.push_back(key);
     }
   }
   std::vector<std::string> shared;
   for (const std::string& key : keys) {
+    const bool is_defining = is_among(key, kDefining);
     std::set<std::string> values;
-    for (const Json& settings : cases) values.insert(cell_of(settings, key));
-    // A case that never ran has left some of its settings open.
-    const bool is_defining = std::ranges::count(kDefining, key) > 0;
-    if (key != "label" && is_defining)
-      std::erase_if(values, [](const std::string& value) { return value.empty() || value == "auto"; });
+    for (size_t row = 0; row < cases.size(); ++row) {
+      const std::string cell = cell_of(cases[row], key);
+      if (!is_defining || key == "label" || (!cell.empty() && cell != "auto")) {
+        values.insert(cell);
+      } else if (!is_open(results[row], key)) {
+        values.insert("");
+      }
+    }
     if (values.size() > 1) {
       table.headers.push_back(key);
       for (size_t row = 0; row < cases.size(); ++row) table.rows[row].push_back(cell_of(cases[row], key));

@@ -98,6 +98,31 @@ TEST(Bottleneck, TellsStorageFromDecodingAndInflating) {
   EXPECT_EQ(concluded({result}).bottleneck.kind, BottleneckKind::kDecode);
 }
 
+TEST(Bottleneck, BlamesNoStageThatHadTimeToSpare) {
+  const auto verdict = [](double wait, double busy, double starved) {
+    Result result = cold_read(38'000'000);
+    result.ranks[0].input_wait = wait;
+    result.input = {.readers_reading = 0.01, .readers_parsing = 0, .decoders_busy = busy, .decoders_starved = starved};
+    return concluded({result}).bottleneck.kind;
+  };
+  EXPECT_EQ(verdict(0.08, 0.03, 0), BottleneckKind::kCompute);
+  EXPECT_EQ(verdict(0.08, 0.03, 0.01), BottleneckKind::kCompute);
+  EXPECT_EQ(verdict(0.4, 0.03, 0), BottleneckKind::kHost);
+  EXPECT_EQ(verdict(0.08, 0.03, 0.08), BottleneckKind::kStorage);
+  EXPECT_EQ(verdict(0.08, 0.9, 0), BottleneckKind::kDecode);
+}
+
+TEST(Bottleneck, OneRanksDecodersHoldUpTheOthers) {
+  std::vector<Result> ranks;
+  for (int rank = 0; rank < 4; ++rank) {
+    Result& result = ranks.emplace_back(rank_result(rank, 4));
+    result.settings.data = "/data";
+    result.ranks[0].input_wait = rank == 3 ? 0.3 : 0;
+    result.input = {.decoders_busy = rank == 3 ? 1 : 0.05, .decoders_starved = 0};
+  }
+  EXPECT_EQ(concluded(ranks).bottleneck.kind, BottleneckKind::kDecode);
+}
+
 TEST(Projection, HidesBucketsBehindTheBackwardPass) {
   std::vector ranks{rank_result(0, 2), rank_result(1, 2)};
   ranks[0].settings.project = 4;

@@ -117,6 +117,15 @@ def test_like_pairs_with_like_unless_a_key_is_freed():
     assert "did you mean" in gradmark("compare", both, "--across", "engin", code=2).stderr
 
 
+def test_a_default_that_is_spelt_out_is_the_same_work():
+    save("a", made_up(100, mode="infer"))
+    save("b", made_up(110, "new", mode="infer", scenario="offline"))
+    assert Tables("compare", "a", "b").column("ratios", "ratio", "warning") == [(pytest.approx(1.1), None)]
+    assert "new is fastest" in Tables("report", "a", "b").said("fastest")
+    save("c", made_up(50, mode="infer", scenario="single-stream"))
+    assert "--across scenario" in gradmark("compare", "a", "c", code=2).stderr
+
+
 def test_the_bad_node_is_found():
     rates = [100, 101, 99, 70, 102, 98.5]
     # They share a label, so their hosts tell them apart.

@@ -48,6 +48,8 @@ struct JobSpec {
 
   // Slurm only: gradmark's path on the nodes.
   std::string program;
+
+  int ranks_per_node() const { return gpus > 0 ? gpus : 1; }
 };
 
 // YAML for `kubectl apply -f`.

@@ -38,14 +38,14 @@ Json tf_job(const JobSpec& spec) {
 }
 
 Json pytorch_job(const JobSpec& spec) {
-  Json body{{"nprocPerNode", std::to_string(ranks_per_pod(spec))}};
+  Json body{{"nprocPerNode", std::to_string(spec.ranks_per_node())}};
   body["pytorchReplicaSpecs"]["Master"] = replicas(1, gradmark_pod(spec, "pytorch"));
   if (spec.nodes > 1) body["pytorchReplicaSpecs"]["Worker"] = replicas(spec.nodes - 1, gradmark_pod(spec, "pytorch"));
   return object(spec, "kubeflow.org/v1", "PyTorchJob", body);
 }
 
 Json mpi_job(const JobSpec& spec) {
-  std::vector<std::string> arguments{"-n", std::to_string(spec.nodes * ranks_per_pod(spec)), "--bind-to", "none"};
+  std::vector<std::string> arguments{"-n", std::to_string(spec.nodes * spec.ranks_per_node()), "--bind-to", "none"};
   // An ssh session does not have its container's variables.
   for (const auto& [name, value] : pod_environment(spec)) arguments.insert(arguments.end(), {"-x", name});
   arguments.emplace_back("gradmark");
@@ -60,7 +60,7 @@ Json mpi_job(const JobSpec& spec) {
   launcher.environment.emplace_back("PRTE_MCA_prte_default_hostfile", "/etc/mpi/hostfile");
   launcher.environment.emplace_back("PRTE_MCA_prte_keep_fqdn_hostnames", "1");
 
-  Json body{{"slotsPerWorker", ranks_per_pod(spec)},
+  Json body{{"slotsPerWorker", spec.ranks_per_node()},
             {"sshAuthMountPath", kSshKeys},
             {"launcherCreationPolicy", "WaitForWorkersReady"},
             {"runPolicy", {{"cleanPodPolicy", "Running"}, {"backoffLimit", 0}}}};
@@ -74,7 +74,7 @@ Json mpi_job(const JobSpec& spec) {
 Json train_job(const JobSpec& spec) {
   Json pod = gradmark_pod(spec, "node");
   Json& container = pod["containers"][0];
-  Json trainer{{"numNodes", spec.nodes}, {"numProcPerNode", ranks_per_pod(spec)}};
+  Json trainer{{"numNodes", spec.nodes}, {"numProcPerNode", spec.ranks_per_node()}};
   // It cannot set the working folder either.
   if (spec.results_claim &&
       std::ranges::none_of(spec.arguments, [](const std::string& word) { return word.starts_with("--out"); })) {

@@ -57,8 +57,6 @@ Json toleration_json(const Toleration& toleration) {
 
 }  // namespace
 
-int ranks_per_pod(const JobSpec& spec) { return std::max(1, spec.gpus); }
-
 JobSpec::Pairs pod_environment(const JobSpec& spec) {
   JobSpec::Pairs variables = spec.environment;
   // An arbitrary user has no home.

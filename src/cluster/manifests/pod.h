@@ -8,9 +8,6 @@
 
 namespace gradmark {
 
-// One for each GPU, or one.
-int ranks_per_pod(const JobSpec& spec);
-
 // The user's variables, after ours.
 JobSpec::Pairs pod_environment(const JobSpec& spec);
 

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 
+#include "base/among.h"
+
 namespace gradmark {
 namespace {
 
 // Users choose the keys of selectors and resources, and YAML 1.1 reads some plain words as booleans or null.
 bool is_plain_key(const std::string& key) {
   constexpr std::array kSpecial{"y", "n", "yes", "no", "on", "off", "true", "false", "null"};
-  return !key.empty() && std::isalpha(static_cast<unsigned char>(key[0])) != 0 &&
-         std::ranges::count(kSpecial, lower_case(key)) == 0;
+  return !key.empty() && std::isalpha(static_cast<unsigned char>(key[0])) != 0 && !is_among(lower_case(key), kSpecial);
 }
 
 void emit(YAML::Emitter& out, const Json& json) {

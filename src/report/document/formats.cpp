@@ -122,13 +122,15 @@ std::string render_json(const Document& document) {
 }  // namespace
 
 std::string render(const Document& document, Format format) {
+  // With no default, so that the compiler names a format that is missing.
   switch (format) {
     case Format::kHtml: return render_html(document);
     case Format::kCsv: return render_csv(document);
     case Format::kMarkdown: return render_markdown(document);
     case Format::kJson: return render_json(document);
-    default: return render_text(document);
+    case Format::kText: break;
   }
+  return render_text(document);
 }
 
 }  // namespace gradmark

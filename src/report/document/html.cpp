@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/among.h"
 #include "report/document/formats.h"
 #include "report/table.h"
 
@@ -77,8 +78,7 @@ std::string html_chart(const Chart& chart) {
   html += "<figcaption><button class=save>Save as SVG</button>";
   std::vector<std::string> commands;
   for (const std::string& command : chart.commands) {
-    if (!command.empty() && std::ranges::count(commands, html_text(command)) == 0)
-      commands.push_back(html_text(command));
+    if (!command.empty() && !is_among(html_text(command), commands)) commands.push_back(html_text(command));
   }
   if (!commands.empty())
     html += fmt::format("<details><summary>Commands</summary><pre>{}</pre></details>", join(commands, "\n"));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/units.h"
 
 namespace gradmark {
@@ -46,8 +47,8 @@ std::string shared_by(const Figures& figures) {
   Keys keys = keys_of(figures[0]->settings);
   std::erase_if(keys, [&](const std::string& key) {
     static const Keys worth_saying{"engine", "device", "batch", "ranks", "data", "cache", "emulate"};
-    return key == "model" || key == "mode" || std::ranges::count(varying, key) > 0 ||
-           (role_of(key) != KeyRole::kWork && std::ranges::count(worth_saying, key) == 0);
+    return key == "model" || key == "mode" || is_among(key, varying) ||
+           (role_of(key) != KeyRole::kWork && !is_among(key, worth_saying));
   });
   return listed({has_one_system(figures) ? figures[0]->system : "", figures[0]->label(keys)}, ": ");
 }

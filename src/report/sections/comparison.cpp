@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "report/sections/pairs.h"
@@ -139,7 +140,7 @@ DataTable survey(Document& document, const std::vector<Side>& sides, const Compa
   const Keys keys = varying_keys(std::vector{&a, &b});
   throw InputError(fmt::format("no case of {} pairs with one of {}: the first has {}, against {}", other.name,
                                base.name, listed({describe(b, keys)}), listed({describe(a, keys)})),
-                   std::ranges::count(keys, "unit") > 0
+                   is_among("unit", keys)
                        ? "run the same cases on both"
                        : "run the same cases on both, or allow the difference with --across " + join(keys, ","));
 }

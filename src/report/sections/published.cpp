@@ -5,6 +5,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/among.h"
 #include "report/sections/common.h"
 
 // Other people's figures, for the tasks whose work is the same as ours. Lambda's multi-GPU BERT figures are left out:
@@ -103,8 +104,7 @@ class GpusSeen {
     constexpr std::array kOtherCards{"nvl", "ti", "laptop", "d", "ls", "mig", "grid"};
     return std::ranges::any_of(models_, [&](const auto& entry) {
       const std::vector<std::string>& words = entry.first;
-      return std::ranges::all_of(split_words(wanted),
-                                 [&](const std::string& word) { return std::ranges::count(words, word) > 0; }) &&
+      return std::ranges::all_of(split_words(wanted), [&](const std::string& word) { return is_among(word, words); }) &&
              std::ranges::find_first_of(words, kOtherCards) == words.end() &&
              (model == "resnet50" || entry.second.contains(model));
     });

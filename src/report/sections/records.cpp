@@ -1,92 +1,14 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <set>
-
-#include "base/units.h"
 #include "report/sections/common.h"
-#include "report/study/inventory.h"
 
-// What went wrong, what it all ran on, and every result as it is.
+// Every result as it is, and the command behind each figure.
 namespace gradmark {
 namespace {
-
-const char* finding_kind(Status status) {
-  if (status == Status::kDoesNotFit) return "did not fit";
-  if (status == Status::kUnsupported) return "unsupported";
-  return status == Status::kInvalid ? "invalid" : "failed";
-}
-
-const char* what_befell(Status status) {
-  switch (status) {
-    case Status::kDoesNotFit: return "did not fit";
-    case Status::kUnsupported: return "is not supported";
-    case Status::kInvalid: return "is invalid, and has no figure";
-    case Status::kTimeout: return "ran out of time";
-    case Status::kInterrupted: return "was interrupted";
-    default: return "failed";
-  }
-}
 
 std::optional<double> as_real(const std::optional<int64_t>& count) {
   return count ? std::optional(static_cast<double>(*count)) : std::nullopt;
 }
 
 }  // namespace
-
-void add_problems(Document& document, const Study& study) {
-  DataTable table{"problems", "Cases with no figure, and warnings", {{"system"}, {"case"}, {"status"}, {"message"}}};
-  std::map<std::string, std::vector<std::string>> findings;
-  std::set<std::string> said;
-  int64_t warned = 0;
-  for (const Run& run : study.runs()) {
-    const Result& result = *run.result;
-    const std::string case_text = describe(run.settings, study.telling_keys());
-    for (const std::string& warning : result.warnings)
-      table.rows.push_back({run.system, case_text, "warning", warning});
-    if (result.throughput) {
-      warned += result.warnings.empty() ? 0 : 1;
-      continue;
-    }
-    const std::string reason = result.reasons.empty() ? "no reason was recorded" : join(result.reasons, ". ");
-    table.rows.push_back({run.system, case_text, name_of(result.status), reason});
-    std::string text = fmt::format("{} on {} {}: {}.", case_text, run.system, what_befell(result.status), reason);
-    if (said.insert(text).second) findings[finding_kind(result.status)].push_back(std::move(text));
-  }
-  for (const auto& [kind, texts] : findings) document.add_findings(kind, texts);
-  if (warned > 0) {
-    document.findings.push_back(
-        {"warning", fmt::format("{} of {} came with a warning; read those before you quote a figure.",
-                                format_count(warned), format_count(std::ssize(study.runs()), "result"))});
-  }
-  Section section{"Problems", "A case that is not valid is in no chart, ranking or cost."};
-  section.tables.push_back(std::move(table));
-  document.add(std::move(section));
-}
-
-void add_systems(Document& document, const Study& study) {
-  std::vector<const Run*> runs;
-  for (const Run& run : study.runs()) runs.push_back(&run);
-  DataTable table{"systems", "Hardware and software", {{"system"}, {"item"}, {"value"}}};
-  for (const std::vector<const Run*>& own : group_by(runs, &Run::system)) {
-    std::vector<std::string> items;
-    std::map<std::string, std::set<std::string>> values;
-    for (const Run* run : own) {
-      for (const auto& [item, value] : inventory_of(*run->result)) {
-        if (!values.contains(item)) items.push_back(item);
-        values[item].insert(value);
-      }
-      for (const RankFacts& rank : run->result->ranks) values["host"].insert(rank.host);
-    }
-    for (const std::string& item : items) {
-      if (const std::string text = listed({values[item].begin(), values[item].end()}, "; "); !text.empty())
-        table.rows.push_back({own[0]->system, item, text});
-    }
-  }
-  Section section{"Systems", "As rank 0's worker saw them."};
-  section.tables.push_back(std::move(table));
-  document.add(std::move(section));
-}
 
 void add_results(Document& document, const Study& study, const std::string& currency) {
   // The same columns whatever the results are, so that programs can count on them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/units.h"
 #include "report/sections/common.h"
 
@@ -34,7 +35,7 @@ class ScalingCurve {
     Figures several = figures;
     std::erase_if(several, [](const Figure* figure) { return ranks_of(figure) == 1; });
     for (const std::string& key : varying_keys(several)) {
-      if (std::ranges::count(exchange_keys(), key) > 0 && key != "sync") way_keys_.push_back(key);
+      if (is_among(key, exchange_keys()) && key != "sync") way_keys_.push_back(key);
     }
     if (std::ranges::any_of(several,
                             [](const Figure* one) { return one->result->origin == Origin::kUnsynchronized; }) &&
@@ -127,7 +128,7 @@ void add_scaling(Document& document, const Study& study) {
                    {"efficiency"}}};
   Keys keys = study.telling_keys();
   std::erase_if(keys, [](const std::string& key) {
-    return key == "ranks" || (key != "origin" && std::ranges::count(exchange_keys(), key) > 0);
+    return key == "ranks" || (key != "origin" && is_among(key, exchange_keys()));
   });
   const auto work_on_system = [](const Figure* figure) {
     Settings settings = without(figure->settings, {"ranks", "sync", "collectives", "gradient_precision"});

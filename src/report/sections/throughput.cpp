@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/units.h"
 #include "report/sections/common.h"
 
@@ -89,7 +90,7 @@ Chart throughput_chart(const Figures& all) {
   Chart chart = bars_of(figures, names_within(figures), "engine");
   std::vector<std::string> engines{"torch", "tuned", "onnxruntime"};
   for (const Figure* figure : figures) {
-    if (std::ranges::count(engines, engine_of(figure)) == 0) engines.push_back(engine_of(figure));
+    if (!is_among(engine_of(figure), engines)) engines.push_back(engine_of(figure));
   }
   chart.options["order"] = engines;
   if (all.size() > figures.size())

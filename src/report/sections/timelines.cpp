@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/telemetry.h"
+#include "base/among.h"
 #include "base/units.h"
 #include "report/sections/common.h"
 
@@ -34,7 +35,7 @@ Chart timeline_of(const Figure& figure, const Study& study) {
               shared_by({&figure}),
               {{"x", "time since the warm-up began (s)"}, {"warmup", result.window.warmup_seconds}}};
   if (figure.runs.size() > 1) chart.subtitle += "; the first run";
-  if (std::ranges::count(study.telling_keys(), "threads") > 0) chart.subtitle += ", " + figure.label({"threads"});
+  if (is_among("threads", study.telling_keys())) chart.subtitle += ", " + figure.label({"threads"});
   chart.commands = {figure.command};
   const auto add = [&](const char* reading, std::optional<double> Readings::* member) {
     for (const TelemetrySample& point : points) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <set>
 
+#include "base/among.h"
 #include "base/files.h"
 #include "results/json.h"
 
@@ -14,10 +15,6 @@ namespace gradmark {
 namespace {
 
 bool is_word_letter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
-
-bool is_one_of(const std::string& key, std::initializer_list<std::string_view> keys) {
-  return std::ranges::count(keys, key) > 0;
-}
 
 // "MB/s" and "2.20/gpu+0.03/core" are not paths.
 bool looks_like_path(std::string_view word) {
@@ -59,7 +56,7 @@ class Anonymizer {
       for (const auto& [name, value] : json.items()) replace_in_sentences(value, name);
     } else if (json.is_array()) {
       for (Json& value : json) replace_in_sentences(value, key);
-    } else if (json.is_string() && !is_one_of(key, {"cpu", "os", "unit", "price", "basis", "virtual_machine"})) {
+    } else if (json.is_string() && !is_among(key, {"cpu", "os", "unit", "price", "basis", "virtual_machine"})) {
       auto& text = json.get_ref<std::string&>();
       if (key == "label" || text.find_first_of(" /") != std::string::npos) text = without_paths(without_names(text));
     }
@@ -70,10 +67,10 @@ class Anonymizer {
     if (key == "host") return "host";
     if (key.ends_with("uuid") || (key == "device" && (text.starts_with("GPU-") || text.starts_with("MIG-"))))
       return "uuid";
-    if (is_one_of(key, {"wrap", "before_case"})) return "command";
+    if (is_among(key, {"wrap", "before_case"})) return "command";
     if (key == "mount_options") return "options";
     if (key == "model") return text.find('/') != std::string::npos || text.ends_with(".onnx") ? "path" : nullptr;
-    if (is_one_of(key, {"data", "path", "weights", "worker", "save", "file", "baseline_data"}))
+    if (is_among(key, {"data", "path", "weights", "worker", "save", "file", "baseline_data"}))
       return text == "synthetic" || text == "sample" ? nullptr : "path";
     return key == "config" && text.find_first_of("/.") != std::string::npos ? "path" : nullptr;
   }

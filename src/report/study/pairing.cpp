@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "report/study/inventory.h"
 
 namespace gradmark {
@@ -20,8 +21,10 @@ bool took_turns(const Figure& base, const Figure& other) {
 }
 
 Keys differing_keys(const Figure& base, const Figure& other, const Keys& across) {
-  Keys keys = varying_keys(std::vector{&base.settings, &other.settings});
-  std::erase_if(keys, [&](const std::string& key) { return std::ranges::count(across, key) > 0; });
+  const Settings a = without_defaults(base.settings);
+  const Settings b = without_defaults(other.settings);
+  Keys keys = varying_keys(std::vector{&a, &b});
+  std::erase_if(keys, [&](const std::string& key) { return is_among(key, across); });
   return keys;
 }
 
@@ -54,11 +57,10 @@ Difference difference_in(const std::string& key, const Settings& base, const Set
 }  // namespace
 
 Settings pairing_key(const Figure& figure, const Keys& across) {
-  Settings key = without(figure.settings, across);
+  Settings key = without(without_defaults(figure.settings), across);
   std::erase_if(key, [](const auto& entry) {
     const std::string& name = entry.first;
-    return role_of(name) != KeyRole::kWork && name != "engine" && name != "batch" && name != "ranks" &&
-           name != "tenant" && name != "phase";
+    return role_of(name) != KeyRole::kWork && !is_among(name, {"engine", "batch", "ranks", "tenant", "phase"});
   });
   key["unit"] = figure.unit;
   return key;
@@ -118,7 +120,7 @@ std::vector<Difference> system_differences(const Pairing& pairing, const Keys& a
   for (const Inventory* inventory : {&base, &other}) {
     for (const auto& [what, value] : *inventory) {
       Difference difference{what, value_in(base, what), value_in(other, what)};
-      if (difference.base != difference.other && std::ranges::count(differences, difference) == 0)
+      if (difference.base != difference.other && !is_among(difference, differences))
         differences.push_back(std::move(difference));
     }
   }

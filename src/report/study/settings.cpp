@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/among.h"
 #include "results/json.h"
 
 namespace gradmark {
 namespace {
-
-bool is_among(const std::string& key, std::initializer_list<std::string_view> keys) {
-  return std::ranges::count(keys, key) > 0;
-}
 
 std::string text_of_value(const Json& value) {
   if (value.is_null() || value == false) return "";
@@ -110,8 +107,13 @@ Settings without(Settings settings, const Keys& keys) {
   return settings;
 }
 
+Settings without_defaults(Settings settings) {
+  if (setting(settings, "scenario") == name_of(Scenario::kOffline)) settings.erase("scenario");
+  return settings;
+}
+
 Settings work_of(const Settings& settings) {
-  Settings work = settings;
+  Settings work = without_defaults(settings);
   std::erase_if(work, [](const auto& entry) { return role_of(entry.first) < KeyRole::kCondition; });
   if (is_among(setting(work, "precision"), {"bf16", "fp16", "amp"})) work["precision"] = "16-bit mixed";
   if (!is_among(setting(work, "data"), {"", "synthetic", "sample"})) work["data"] = "real";

@@ -36,6 +36,9 @@ Keys all_setting_keys();
 std::string setting(const Settings& settings, const std::string& key);
 Settings without(Settings settings, const Keys& keys);
 
+// A default that was spelt out is the same work as one that was left unsaid.
+Settings without_defaults(Settings settings);
+
 // What two figures must share to be ranked: the same wherever the data lies, and for either 16-bit format.
 Settings work_of(const Settings& settings);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/cost.h"
+#include "base/among.h"
 #include "base/text.h"
 
 namespace gradmark {
@@ -183,8 +184,8 @@ Keys varying_keys(const Figures& figures, const Keys& except) {
   static const Keys followers{"sync",           "collectives", "gradient_precision", "split",       "read_threads",
                               "decode_threads", "optimizer",   "learning_rate",      "weight_decay"};
   std::erase_if(keys, [&](const std::string& key) {
-    if (std::ranges::count(except, key) > 0) return true;
-    if (std::ranges::count(followers, key) == 0) return false;
+    if (is_among(key, except)) return true;
+    if (!is_among(key, followers)) return false;
     std::set<std::string> values;
     for (const Settings* settings : all) values.insert(setting(*settings, key));
     return values.size() - values.count("") < 2;

@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/units.h"
+#include "report/sections/common.h"
+
+namespace gradmark {
+namespace {
+
+const char* finding_kind(Status status) {
+  if (status == Status::kDoesNotFit) return "did not fit";
+  if (status == Status::kUnsupported) return "unsupported";
+  return status == Status::kInvalid ? "invalid" : "failed";
+}
+
+const char* what_befell(Status status) {
+  switch (status) {
+    case Status::kDoesNotFit: return "did not fit";
+    case Status::kUnsupported: return "is not supported";
+    case Status::kInvalid: return "is invalid, and has no figure";
+    case Status::kTimeout: return "ran out of time";
+    case Status::kInterrupted: return "was interrupted";
+    default: return "failed";
+  }
+}
+
+}  // namespace
+
+void add_problems(Document& document, const Study& study) {
+  DataTable table{"problems", "Cases with no figure, and warnings", {{"system"}, {"case"}, {"status"}, {"message"}}};
+  std::map<std::string, std::vector<std::string>> findings;
+  std::set<std::string> said;
+  int64_t warned = 0;
+  for (const Run& run : study.runs()) {
+    const Result& result = *run.result;
+    const std::string case_text = describe(run.settings, study.telling_keys());
+    for (const std::string& warning : result.warnings)
+      table.rows.push_back({run.system, case_text, "warning", warning});
+    if (result.throughput) {
+      warned += result.warnings.empty() ? 0 : 1;
+      continue;
+    }
+    const std::string reason = result.reasons.empty() ? "no reason was recorded" : join(result.reasons, ". ");
+    table.rows.push_back({run.system, case_text, name_of(result.status), reason});
+    std::string text = fmt::format("{} on {} {}: {}.", case_text, run.system, what_befell(result.status), reason);
+    if (said.insert(text).second) findings[finding_kind(result.status)].push_back(std::move(text));
+  }
+  for (const auto& [kind, texts] : findings) document.add_findings(kind, texts);
+  if (warned > 0) {
+    document.findings.push_back(
+        {"warning", fmt::format("{} of {} came with a warning; read those before you quote a figure.",
+                                format_count(warned), format_count(std::ssize(study.runs()), "result"))});
+  }
+  Section section{"Problems", "A case that is not valid is in no chart, ranking or cost."};
+  section.tables.push_back(std::move(table));
+  document.add(std::move(section));
+}
+
+}  // namespace gradmark

@@ -1,0 +1,199 @@
+"""Runs the commands of docs/recipes.md, at a small size and on stand-ins."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from gpu.machines import STAND_IN, machine
+from support.machine import ROOT, finish, free_port, start
+
+A100 = {"name": "NVIDIA A100-SXM4-40GB", "uuid": "GPU-10000000", "capability": 80, "memory_mib": 40960, "used_mib": 1}
+SHORT = ["--steps", "2", "--warmup", "0"]
+# The stand-in device is slow in 16 bits.
+LIGHT = ["--precision", "fp32"]
+
+# What each command gets added. One that is not here is not run.
+ADDED = {
+    "doctor": [],
+    "selftest": [],
+    "probe": [],
+    "models": [],
+    "report": [],
+    "data generate": ["--classes", "10"],
+    "train": SHORT + LIGHT,
+    "infer": SHORT + LIGHT,
+    "share": SHORT + LIGHT,
+    "launch tfjob": SHORT + LIGHT,
+    "suite accept": ["--steps", "1", "--warmup", "0", "--image-size", "32", "--batch", "2", *LIGHT],
+    "suite cloud": [*SHORT, "--only", "mnist-mlp", "--threads", "1"],
+    "tf_cnn_benchmarks": ["--num_batches=2", "--num_warmup_batches=1"],
+}
+# Values are replaced one by one, so that a misspelt one is not mended on the way.
+SMALLER = {
+    "--size": {"143GB": "4MB"},
+    "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2"},
+    "--nodes": {"4": "2"},
+    "--batch": {"32": "2", "32,256": "2,4", "128": "4"},
+}
+RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "/mnt/test": "test"}
+
+OLD_LOG = """TensorFlow:  1.15
+Model:       lenet
+Dataset:     imagenet (synthetic)
+Mode:        training
+SingleSess:  False
+Batch size:  64 global
+             64 per device
+Devices:     ['/gpu:0']
+Step\tImg/sec\ttotal_loss
+total images/sec: 300.00
+"""
+
+
+class CannotRun(Exception):
+    pass
+
+
+def recipes_in(text):
+    """Each heading, with the commands of all its code blocks."""
+    return {
+        section.splitlines()[0]: [
+            words
+            for block in re.findall(r"```\w*\n(.*?)```", section, re.DOTALL)
+            for line in block.replace("\\\n", "").splitlines()
+            if (words := shlex.split(line, comments=True))
+        ]
+        for section in f"\n{text}".split("\n## ")
+        if "```" in section
+    }
+
+
+def made_small(words):
+    name = next((name for name in ADDED if name.split() == words[: len(name.split())]), None)
+    small = [
+        SMALLER[before].get(word) if before in SMALLER else RENAMED.get(word, word)
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+    if name is None or None in small or any(word.startswith("/") for word in small):
+        raise CannotRun(words)
+    # One epoch of the small data set is short already.
+    return small + (["--warmup", "0", "--batch", "8"] if "--epochs" in words else ADDED[name])
+
+
+class Terminal:
+    def __init__(self, gpus):
+        self.gpus = gpus
+        self.pods = None
+        self.logs = None
+
+    def type(self, words):
+        """Returns what the command printed, or wrote into a report."""
+        if words[-2:-1] == [">"]:
+            Path(words[-1]).write_text(self.type(words[:-2]))
+            return ""
+        match words:
+            case ["./gradmark", *arguments]:
+                printed = finish(self.start(made_small(arguments))).stdout
+                return Path(words[words.index("-o") + 1]).read_text() if "-o" in words else printed
+            case ["CUDA_VISIBLE_DEVICES=0", "./gradmark", *arguments]:
+                return finish(self.start(made_small(arguments), CUDA_VISIBLE_DEVICES="0")).stdout
+            case ["grep", _, _]:
+                return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+            case ["sudo", "nvidia-smi", *arguments]:
+                return self.nvidia_smi(arguments)
+            case ["kubectl", *arguments]:
+                return self.kubectl(arguments)
+        raise CannotRun(words)
+
+    def start(self, arguments, **variables):
+        if not self.gpus:
+            return start(*arguments, env=variables | {"CUDA_VISIBLE_DEVICES": ""})
+        return start(
+            *arguments, program=STAND_IN, env=machine(*self.gpus) | {"STAND_IN_MEMORY": "300000000"} | variables
+        )
+
+    def nvidia_smi(self, arguments):
+        match arguments:
+            case ["-i", "0", "-mig", "1"]:
+                self.gpus[0] = self.gpus[0] | {"instances": []}
+            case ["mig", "-i", "0", "-cgi", profiles, "-C"]:
+                self.gpus[0]["instances"] += [
+                    {"name": f"{A100['name']} MIG {profile}", "uuid": f"MIG-{i}0000000", "id": i, "sms": 28}
+                    | {"memory_mib": 9984, "used_mib": 1}
+                    for i, profile in enumerate(profiles.split(","))
+                ]
+            case _:
+                raise CannotRun(arguments)
+        return ""
+
+    def kubectl(self, arguments):
+        """As the operator would, with the pods on this machine's CPU."""
+        match arguments:
+            case ["apply", "-f", file]:
+                job = yaml.safe_load(Path(file).read_text())
+                self.pods = {job["metadata"]["name"]: job["spec"]["tfReplicaSpecs"]["Worker"]}
+            case ["wait", "--for=condition=Succeeded", "--timeout=30m", job]:
+                name = job.removeprefix("tfjob/")
+                workers = self.pods[name]
+                cluster = {"worker": [f"localhost:{free_port()}" for _ in range(workers["replicas"])]}
+                processes = [
+                    self.start(
+                        workers["template"]["spec"]["containers"][0]["args"],
+                        TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
+                    )
+                    for index in range(workers["replicas"])
+                ]
+                try:
+                    self.logs = {f"{name}-worker-{i}": finish(process).stdout for i, process in enumerate(processes)}
+                finally:
+                    for process in processes:
+                        process.kill()
+            case ["logs", pod]:
+                return self.logs[pod]
+            case ["delete", "-f", file]:
+                del self.pods[yaml.safe_load(Path(file).read_text())["metadata"]["name"]]
+            case _:
+                raise CannotRun(arguments)
+        return ""
+
+
+RECIPES = recipes_in((ROOT / "docs" / "recipes.md").read_text())
+
+# The GPUs of each recipe's machine, and what it promises to show.
+EXPECTED = {
+    "Validate a GPU server": ([A100], ["data sheet", "Accepted", "efficiency", "Published"]),
+    "Size MIG slices": ([A100], [r"lenet .* yes", "from 3 tenants at once", r"gain .*x the whole device"]),
+    "Prove that storage is no bottleneck": ([], ["the speed of warm", "MLPerf Storage's 90%", "Cold beside warm"]),
+    "Scale on Kubeflow": ([], [r" 2 +measured", r" 16 +projected"]),
+    "Choose between cloud CPUs and GPUs": ([A100], ["-vm is fastest", "is cheapest", "the cheapest is"]),
+    "Move off tf_cnn_benchmarks": ([A100], [r"total images/sec: \d", r"300 .*imported"]),
+}
+
+
+@pytest.mark.parametrize("title", {**RECIPES, **EXPECTED})
+def test_recipe(title):
+    gpus, promises = EXPECTED[title]
+    Path("old.log").write_text(OLD_LOG)
+    terminal = Terminal(list(gpus))
+    shown = "\n".join(terminal.type(words) for words in RECIPES[title])
+    assert [promise for promise in promises if not re.search(promise, shown)] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "helm install gradmark",
+        "kubectl get pods",
+        "./gradmark suite standard",
+        "./gradmark data generate /mnt/test --size 1TB",
+        "./gradmark data generate /mnt/other --size 143GB",
+    ],
+)
+def test_a_command_that_is_not_known_fails(line):
+    ((words,),) = recipes_in(f"## New\n```sh\n{line}\n```\n").values()
+    with pytest.raises(CannotRun):
+        Terminal([]).type(words)
