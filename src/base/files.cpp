@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,7 +60,13 @@ int64_t size_of(const Descriptor& file) {
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(fd, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
+    if (count < 0 && errno == EAGAIN) {
+      // Whoever shares a pipe or a terminal with us may have made it non-blocking.
+      pollfd output{.fd = fd, .events = POLLOUT};
+      ::poll(&output, 1, -1);
+    } else if (count < 0 && errno != EINTR) {
+      return false;
+    }
     if (count > 0) bytes.remove_prefix(count);
   }
   return true;
@@ -107,6 +114,16 @@ std::optional<int64_t> number_of(std::string_view text, std::string_view key) {
 }
 
 AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
+  // Renaming would put a plain file in the place of a device, a pipe or a link, such as /dev/stdout.
+  std::error_code error;
+  if (fs::is_other(target_, error)) {
+    file_ = Descriptor(::open(target_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    if (!file_) fail();
+    return;
+  }
+  if (fs::is_symlink(target_, error)) {
+    if (fs::path linked = fs::canonical(target_, error); !error) target_ = std::move(linked);
+  }
   // Not the process id: containers that share a volume repeat those.
   temporary_ = target_.parent_path() /
                fmt::format(".{}.{:08x}{}", target_.filename().string(), std::random_device()(), kUnfinished);
@@ -123,6 +140,7 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit(bool flush) {
+  if (temporary_.empty()) return;
   if (flush && ::fsync(file_.get()) != 0 && errno != EINVAL && errno != ENOSYS) fail();
   file_ = Descriptor();
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
@@ -136,9 +154,10 @@ bool AtomicFile::is_leftover(const fs::path& file) {
 
 void AtomicFile::fail() const {
   const int code = errno;
-  throw Error(fmt::format("cannot write {}: {}", target_.string(), errno_text(code)),
-              code == ENOSPC || code == EDQUOT ? "free some space, or choose another folder"
-                                               : "choose a folder that your user may write to");
+  const char* remedy = "choose a folder that your user may write to";
+  if (code == ENOSPC || code == EDQUOT) remedy = "free some space, or choose another folder";
+  if (code == EFBIG) remedy = "raise `ulimit -f`";
+  throw Error(fmt::format("cannot write {}: {}", target_.string(), errno_text(code)), remedy);
 }
 
 void write_atomically(const fs::path& file, std::string_view bytes) {

@@ -18,6 +18,8 @@ void note_signal(int signal) {
 void catch_interrupts() {
   std::signal(SIGINT, note_signal);
   std::signal(SIGTERM, note_signal);
+  // Above `ulimit -f`, a write is to fail as it does on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   // nohup has asked for it to be ignored.
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
 }

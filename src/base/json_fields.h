@@ -1,13 +1,40 @@
 #pragma once
 
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
 #include "base/json.h"
 
 // Members to and from JSON keys of the same names. A key that is absent leaves its member as it is.
 namespace gradmark {
 
+// The library would wrap a number round, or cut off its fraction, to make it fit.
+template <class T>
+void check_fits(const Json& value, const char* key, const T* /*member*/) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if (!value.is_number()) return;
+    const auto number = value.get<double>();
+    const bool is_whole = value.is_number_integer() || (number == std::floor(number) && std::abs(number) < 1e18);
+    const bool fits = value.is_number_unsigned() ? std::in_range<T>(value.get<uint64_t>())
+                                                 : is_whole && std::in_range<T>(value.get<int64_t>());
+    if (!fits)
+      throw Error(std::string("its ") + key + " is not a whole number up to " +
+                  std::to_string(std::numeric_limits<T>::max()));
+  }
+}
+
+template <class T>
+void check_fits(const Json& value, const char* key, const std::optional<T>* /*member*/) {
+  check_fits(value, key, static_cast<const T*>(nullptr));
+}
+
 template <class T>
 void read_field(const Json& json, const char* key, T& member) {
-  if (const auto found = json.find(key); found != json.end()) member = found->template get<T>();
+  const auto found = json.find(key);
+  if (found == json.end()) return;
+  check_fits(*found, key, &member);
+  member = found->template get<T>();
 }
 
 }  // namespace gradmark

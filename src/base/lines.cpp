@@ -1,9 +1,18 @@
 #include "base/lines.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
 #include "base/text.h"
 
 namespace gradmark {
 namespace {
+
+// A line or a word takes 32 bytes or more, however short it is.
+constexpr int64_t kMostLines = 5'000'000;
+constexpr size_t kLongestLine = 1'000'000;
 
 void append_utf8(std::string& text, uint32_t code) {
   const int following = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
@@ -30,22 +39,41 @@ std::string read_text(const fs::path& file, int64_t limit) {
   std::string stored = read_file(file, limit);
   if (stored.starts_with("\xff\xfe") || stored.starts_with("\xfe\xff"))
     stored = from_utf16(as_bytes(stored), stored[0] == '\xfe');
-  std::string text;
+  size_t kept = 0;
   for (size_t i = stored.starts_with("\xef\xbb\xbf") ? 3 : 0; i < stored.size(); ++i) {
     if (stored[i] != '\r') {
-      text += stored[i];
+      stored[kept++] = stored[i];
     } else if (i + 1 == stored.size() || stored[i + 1] != '\n') {
-      text += '\n';
+      stored[kept++] = '\n';
     }
   }
-  return text;
+  stored.resize(kept);
+  return stored;
+}
+
+std::vector<std::string> split_lines(const fs::path& file, std::string_view text) {
+  if (std::ranges::count(text, '\n') > kMostLines)
+    throw InputError(file.string() + " has more than 5,000,000 lines", "check that it is the right file");
+  return split(text, '\n');
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string changed;
+  for (size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
+    changed.append(text.substr(0, at)).append(to);
+  changed.append(text);
+  return changed;
 }
 
 std::vector<Line> read_lines(const fs::path& file, int64_t limit) {
   std::vector<Line> lines;
   int number = 0;
-  for (const std::string& line : split(read_text(file, limit), '\n')) {
+  for (const std::string& line : split_lines(file, read_text(file, limit))) {
     ++number;
+    if (line.size() > kLongestLine) {
+      throw InputError(fmt::format("{}, line {}: it is longer than 1 MB", file.string(), number),
+                       "check that it is the right file");
+    }
     const std::string_view text = trim(line);
     if (!text.empty() && text[0] != '#') lines.push_back({number, std::string(text)});
   }

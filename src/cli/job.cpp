@@ -30,13 +30,15 @@ int slots_of(const Launch& launch, const std::vector<PlannedCase>& cases) {
 }  // namespace
 
 std::vector<Option> job_options() {
-  return {{"rendezvous", "HOST:PORT", "where node 0 listens", kGroup},
-          {"nodes", "N", "how many copies of this command make up the job", kGroup},
-          {"node-rank", "I", "which of them this is, from 0", kGroup},
-          {"ranks-per-node", "N", "default: one for each GPU, or one", kGroup},
-          {"interface", "NAME", "the network interface for gradients (default: the one that reaches node 0)", kGroup},
-          {"join-timeout", "TIME", "how long to wait for the other nodes to start (default: 15m)", kGroup},
-          {"peer-timeout", "TIME", "how long a rank may be silent before it counts as frozen (default: 30s)", kGroup}};
+  return {
+      {"rendezvous", "HOST:PORT", "where node 0 listens", kGroup},
+      {"nodes", "N", "how many copies of this command make up the job", kGroup},
+      {"node-rank", "I", "which of them this is, from 0", kGroup},
+      {"ranks-per-node", "N", "default: one for each GPU, or one", kGroup},
+      {"interface", "NAME", "the network interface for gradients (default: the one that reaches node 0)", kGroup},
+      {"join-timeout", "TIME", "how long to wait for the other nodes to start (default: 15m)", kGroup},
+      {"peer-timeout", "TIME", "how long a rank may be silent before it counts as frozen (default: 30s)", kGroup},
+      {"stall-timeout", "TIME", "how long one read of the data may take before the case fails (default: 5m)", "Input"}};
 }
 
 JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& cases,
@@ -52,6 +54,7 @@ JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& c
   // Heartbeats are half a second apart.
   if (const auto text = arguments.get("peer-timeout"))
     setup.peer_timeout = std::max(2.0, parse_seconds("--peer-timeout", *text));
+  if (const auto text = arguments.get("stall-timeout")) setup.stall_timeout = parse_seconds("--stall-timeout", *text);
 
   setup.self = {.host = host_name(),
                 .affinity = format_cores(allowed_cores()),

@@ -68,10 +68,16 @@ void Recorder::on_result(const Result& result) {
 }
 
 bool Recorder::finish(const std::vector<Result>& results) const {
-  print(json_ ? to_text(results) + "\n" : text_report(results));
+  bool printed = true;
+  try {
+    print(json_ ? to_text(results) + "\n" : text_report(results));
+  } catch (const Error& error) {
+    complain("error", error.what(), error.remedy());
+    printed = false;
+  }
   if (store_ && !results.empty() && all_saved_) complain("saved", store_->folder().string(), "");
   if (store_ && results.size() > 1 && all_saved_ && interrupt_signal() == 0) write_folder_report(*store_);
-  return all_saved_;
+  return all_saved_ && printed;
 }
 
 bool Recorder::save(const Result& result) {

@@ -1,10 +1,12 @@
 #include "cli/suite_file.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -21,17 +23,45 @@ std::map<std::string_view, std::string_view> embedded_suites();
 namespace {
 
 constexpr int64_t kLargestSuiteFile = 1'000'000;
+// Each case copies its values.
+constexpr size_t kLongestSuiteValue = 4096;
+
+struct NoEvents final : YAML::EventHandler {
+  void OnDocumentStart(const YAML::Mark& mark) override { last_start = mark; }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  YAML::Mark last_start;
+};
+
+// YAML::LoadAll() never ends on some texts, such as one that starts with a comma: it finds empty documents for ever.
+std::vector<YAML::Node> documents_in(const std::string& text) {
+  std::istringstream input(text);
+  YAML::Parser parser(input);
+  NoEvents events;
+  for (int count = 0; parser.HandleNextDocument(events); ++count) {
+    if (count == 100)
+      throw YAML::ParserException(events.last_start, "it has a stray comma, or more than 100 documents");
+  }
+  return YAML::LoadAll(text);
+}
 
 class SuiteReader {
  public:
   explicit SuiteReader(const std::string& source) : suite_{.source = source, .name = fs::path(source).stem()} {}
 
-  Suite read(std::string text) {
+  Suite read(std::string_view saved) {
     // Text that is copied from a page has no-break spaces.
-    for (size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text.replace(at, 2, " ");
+    const std::string text = replace_all(saved, "\u00a0", " ");
     std::vector<YAML::Node> documents;
     try {
-      documents = YAML::LoadAll(text);
+      documents = documents_in(text);
     } catch (const YAML::Exception& error) {
       line_ = error.mark.line + 1;
       const bool has_tab = text.find("\n\t") != std::string::npos;
@@ -63,9 +93,12 @@ class SuiteReader {
 
   void look_at(const YAML::Node& node) {
     // Aliases let a small file stand for a huge one.
-    if (++visits_ > kLargestSuiteFile)
+    bytes_ += std::max<int64_t>(1, std::ssize(node.Scalar()));
+    if (bytes_ > kLargestSuiteFile)
       throw InputError("its aliases make it larger than 1 MB", "use fewer cases and values");
     if (!node.IsNull()) line_ = node.Mark().line + 1;
+    if (node.Scalar().size() > kLongestSuiteValue)
+      throw InputError("a value is longer than 4,096 characters", "check its quotes, or shorten it");
   }
 
   void for_each_key(const YAML::Node& map, const std::function<void(const std::string&, const YAML::Node&)>& use) {
@@ -200,6 +233,8 @@ class SuiteReader {
     line_ = entry.line;
     if (!entry.mode) entry.mode = suite_.defaults.mode;
     if (entry.models.empty()) entry.models = suite_.defaults.models;
+    models_ += entry.models.size();
+    check_count(models_);
     if (!entry.mode || entry.models.empty())
       throw InputError("this case does not say what to run", "add `train: MODEL` or `infer: MODEL`");
   }
@@ -207,7 +242,8 @@ class SuiteReader {
   Suite suite_;
   std::vector<Option> options_ = planning_options(Mode::kTrain);
   int line_ = 1;
-  int64_t visits_ = 0;
+  int64_t bytes_ = 0;
+  size_t models_ = 0;
   bool in_matrix_ = false;
 };
 

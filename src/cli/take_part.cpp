@@ -88,6 +88,7 @@ std::vector<Option> running_options() {
 
 int take_part(const Arguments& arguments, const JobSetup& setup, const std::vector<PlannedCase>& cases,
               const std::function<SweepOutcome(Leader&, SweepObserver&)>& lead, const FrontEndHooks& hooks) {
+  fill_closed_streams();
   const bool leads = setup.launch.node == 0 && !setup.launch.is_onlooker;
   std::optional<ResultStore> store;
   try {

@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "data/byte_stream.h"
 #include "data/readers.h"
+#include "data/storage_wait.h"
 
 namespace gradmark {
 namespace {
@@ -30,7 +31,7 @@ void evict(const DataSet& set) {
   if (many) ::syncfs(open_for_reading(set.path_of(0)).get());
   for_each_in_parallel(std::ssize(set.files), kEvictThreads, [&](int64_t index) {
     for (const fs::path& path : paths_behind(set, index)) {
-      const Descriptor file = open_for_reading(path);
+      const Descriptor file = awaiting(path, [&] { return open_for_reading(path); });
       if (!many) ::fdatasync(file.get());
       ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
     }
@@ -40,8 +41,8 @@ void evict(const DataSet& set) {
 void preload(const DataSet& set, int threads) {
   for_each_in_parallel(std::ssize(set.files), threads, [&](int64_t index) {
     for (const fs::path& path : paths_behind(set, index)) {
-      const auto stream = open_file(path);
-      while (!stream->peek().empty()) stream->skip(stream->peek().size());
+      const auto stream = awaiting(path, [&] { return open_file(path); });
+      while (!awaiting(path, [&] { return stream->peek(); }).empty()) stream->skip(stream->peek().size());
     }
   });
 }
@@ -51,10 +52,12 @@ std::optional<double> cached_share(const DataSet& set) {
   double pages = 0;
   double cached = 0;
   for (const int64_t index : set.sample_of_files(256)) {
-    const Descriptor file = open_for_reading(set.path_of(index));
+    const fs::path path = set.path_of(index);
+    const StorageWait wait(path);
+    const Descriptor file = open_for_reading(path);
     struct stat status{};
     if (::fstat(file.get(), &status) != 0) return std::nullopt;
-    if (status.st_uid != ::geteuid() && ::access(set.path_of(index).c_str(), W_OK) != 0) return std::nullopt;
+    if (status.st_uid != ::geteuid() && ::access(path.c_str(), W_OK) != 0) return std::nullopt;
     if (status.st_size == 0) continue;
     void* mapping = ::mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, file.get(), 0);
     if (mapping == MAP_FAILED) return std::nullopt;

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/units.h"
 #include "data/readers.h"
+#include "data/storage_wait.h"
 
 namespace gradmark {
 namespace {
@@ -64,14 +66,16 @@ void RecordStream::read(Lane& lane, uint64_t key) {
 bool RecordStream::read_file(Lane& lane, int64_t file, bool evict) {
   double resumed = now();
   const bool divided = divided_.contains(file);
-  const auto reader = open_records(*set_, file, [&](const fs::path& path) {
-    return open_file(path, {options_.direct_io, evict, &meter_, divided ? 1.0 / options_.ranks : 1});
-  });
+  const StreamOpener open = [&](const fs::path& one) {
+    return open_file(one, {options_.direct_io, evict, &meter_, divided ? 1.0 / options_.ranks : 1});
+  };
+  const fs::path path = set_->path_of(file);
+  const auto reader = awaiting(path, [&] { return open_records(*set_, file, open); });
   for (int64_t index = 0;; ++index) {
     const bool ours = !divided || (file + index) % options_.ranks == options_.rank;
     Record record{.place = {file, index}};
     try {
-      if (!reader->next(record)) break;
+      if (!awaiting(path, [&] { return reader->next(record); })) break;
       settle_label(record);
     } catch (const Damage& damage) {
       if (ours) report(record.place, damage);
@@ -120,6 +124,12 @@ std::optional<Record> RecordStream::next_in_order() {
   while (true) {
     if (turns_.empty()) {
       if (epochs_begun_ == 1) records_per_epoch_ = taken_;
+      // Files that were emptied or cut at a record's end show no damage, and a smaller set is another test.
+      if (records_per_epoch_ && taken_ < epochs_begun_ * *records_per_epoch_) {
+        throw InvalidRun(fmt::format("the data shrank during the run: epoch {} had fewer than the first's {}",
+                                     epochs_begun_, format_count(*records_per_epoch_, "record")),
+                         "run again once nothing else writes to it");
+      }
       if (epochs_begun_ == options_.epochs) return std::nullopt;
       if (epochs_begun_ > 0 && taken_ == 0) {
         throw InvalidRun(options_.ranks > 1 ? fmt::format("the data has no usable record for rank {}", options_.rank)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cmath>
@@ -10,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/json_size.h"
 
 namespace gradmark {
 namespace {
@@ -17,6 +19,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr uint64_t kLargestHeader = 16'000'000;
+// A tensor takes about ten.
+constexpr int64_t kMostHeaderValues = 1'000'000;
 
 // Of the types that we convert; others may be in a file as long as nothing asks for them.
 int width_of(const SafetensorsFile::Entry& entry) {
@@ -60,13 +64,15 @@ void SafetensorsFile::read_header() {
   std::memcpy(&length, read(0, 8).data(), 8);
   if (length > kLargestHeader) refuse("it does not start with a safetensors header of at most 16 MB");
   const auto start = static_cast<int64_t>(8 + length);
-  const auto shallow = [&](int depth, nlohmann::json::parse_event_t, const nlohmann::json&) {
-    if (depth > 4) refuse("its header is nested too deeply for a safetensors file");
-    return true;
-  };
-  const auto header = nlohmann::json::parse(read(8, start - 8), shallow);
+  const std::vector<uint8_t> text = read(8, start - 8);
+  if (const auto excess = json_excess(as_text(text), 4, kMostHeaderValues)) refuse("its header " + *excess);
+  const auto header = nlohmann::json::parse(text);
   for (const auto& [name, value] : header.get_ref<const nlohmann::json::object_t&>()) {
     if (name == "__metadata__") continue;
+    for (const char* key : {"data_offsets", "shape"}) {
+      if (!std::ranges::all_of(value.at(key), &nlohmann::json::is_number_integer))
+        refuse(fmt::format("the {} of {} must be whole numbers", key, name));
+    }
     const auto [begin, end] = value.at("data_offsets").get<std::array<int64_t, 2>>();
     if (begin < 0 || end < begin || end > size - start) refuse(fmt::format("{} lies beyond the end of the file", name));
     const Entry entry{value.at("dtype"), value.at("shape"), start + begin, end - begin};

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/json_size.h"
 #include "base/lines.h"
 #include "models/llama.h"
 
@@ -48,11 +49,10 @@ class ConfigReader {
   }
 
   Json parse() const {
+    const std::string config = read_text(file_, 1'000'000);
+    if (const auto excess = json_excess(config, 32, 20'000)) refuse("it " + *excess);
     try {
-      Json json = Json::parse(read_text(file_, 1'000'000), [&](int depth, Json::parse_event_t, const Json&) {
-        if (depth > 32) refuse("it is nested more than 32 deep");
-        return true;
-      });
+      Json json = Json::parse(config);
       if (!json.is_object()) refuse("it is not a JSON object");
       return json;
     } catch (const Json::exception& error) {

@@ -1,10 +1,13 @@
 #include "onnx/file.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <onnx.pb.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -17,6 +20,9 @@ namespace {
 
 constexpr int64_t kOpen = -1;
 constexpr double kMostValues = 1e12;
+constexpr int kMostAxes = 32;
+constexpr int kMostInputs = 10'000;
+constexpr uint64_t kLargestStructure = 256'000'000;
 
 struct FileInput {
   std::string name;
@@ -27,14 +33,37 @@ struct FileInput {
   bool has_rank = true;
 };
 
-onnx::Model parse_onnx(const std::string& path) {
+// Two bytes of a file can make a message of two hundred. Messages go into the arena and weights do not, so this stops
+// feeding the parser once the arena is too large.
+class MeteredSource final : public google::protobuf::io::CopyingInputStream {
+ public:
+  MeteredSource(int file, const google::protobuf::Arena& arena) : file_(file), arena_(&arena) {}
+
+  bool is_over_limit() const { return arena_->SpaceAllocated() > kLargestStructure; }
+  int Read(void* buffer, int size) override {
+    return is_over_limit() ? -1 : static_cast<int>(TEMP_FAILURE_RETRY(::read(file_, buffer, size)));
+  }
+
+ private:
+  int file_;
+  const google::protobuf::Arena* arena_;
+};
+
+const onnx::Model& parse_onnx(const std::string& path, google::protobuf::Arena& arena) {
   const Descriptor file = open_for_reading(path);
   if (size_of(file) > INT_MAX) {
     throw InputError(path + " is larger than 2 GB, which is the limit of an ONNX file",
                      "export it with its weights as external data");
   }
-  onnx::Model model;
-  if (!model.ParseFromFileDescriptor(file.get()) || model.graph().output().empty() || model.opset_import().empty()) {
+  onnx::Model& model = *google::protobuf::Arena::Create<onnx::Model>(&arena);
+  MeteredSource source(file.get(), arena);
+  google::protobuf::io::CopyingInputStreamAdaptor stream(&source);
+  const bool is_whole = model.ParseFromZeroCopyStream(&stream);
+  if (source.is_over_limit()) {
+    throw InputError(path + ": its graph is above the limit of 256 MB in memory, not counting the weights",
+                     "check that it is the right file");
+  }
+  if (!is_whole || model.graph().output().empty() || model.opset_import().empty()) {
     throw InputError(path + " is not an ONNX model, or is cut short",
                      "export or download it again; a file of a few lines may be a Git LFS pointer");
   }
@@ -46,8 +75,11 @@ op::OnnxFile count_weights(const std::string& path, const onnx::Graph& graph) {
   for (const onnx::Tensor& tensor : graph.initializer()) {
     double count = 1;
     for (const int64_t size : tensor.dims()) count *= static_cast<double>(size);
-    if (count < 0 || count > kMostValues)
-      throw InputError(fmt::format("{}: the tensor {} has an impossible size", path, tensor.name()), "export it again");
+    if (std::isnan(count) || count < 0 || count + static_cast<double>(file.parameters) > kMostValues) {
+      throw InputError(fmt::format("{}: the tensor {} has an impossible size, or makes more than 10^12 weights", path,
+                                   tensor.name()),
+                       "export it again");
+    }
     const auto known = std::ranges::find(kOnnxTypes, tensor.data_type()) - kOnnxTypes.begin();
     const auto type = known < std::ssize(kOnnxTypes) ? static_cast<DataType>(known) : DataType::kHalf;
     // These are shapes, indices and masks.
@@ -72,6 +104,8 @@ std::vector<FileInput> inputs_in(const std::string& path, const onnx::Graph& gra
           fmt::format("{}: its input {} is not a tensor of a type that gradmark can make up", path, value.name()),
           "export it with inputs of floats, integers or booleans");
     }
+    if (inputs.size() == kMostInputs || tensor.shape().dim_size() > kMostAxes)
+      throw InputError(path + " has more than 10,000 inputs, or one with more than 32 axes", "export it again");
     FileInput& input = inputs.emplace_back(value.name(), static_cast<DataType>(known));
     input.has_rank = tensor.has_shape();
     for (const onnx::Dimension& axis : tensor.shape().dim()) {
@@ -135,7 +169,8 @@ bool apply_shape(const std::string& text, std::vector<FileInput>& inputs) {
 bool is_onnx_file(std::string_view model) { return lower_case(model).ends_with(".onnx"); }
 
 Model onnx_file_model(const std::string& path, const std::optional<std::string>& shapes, std::optional<int> length) {
-  const onnx::Model parsed = parse_onnx(path);
+  google::protobuf::Arena arena;
+  const onnx::Model& parsed = parse_onnx(path, arena);
   std::vector<FileInput> inputs = inputs_in(path, parsed.graph());
   const std::string remedy =
       fmt::format("its inputs are {}; give sizes as --shape NAME=3x224x224 or --shape AXIS=128, with commas between",
@@ -146,7 +181,7 @@ Model onnx_file_model(const std::string& path, const std::optional<std::string>&
 
   Model model = without_images({.name = path, .unit = "samples/s", .usual_batch = 1});
   for (FileInput& input : inputs) {
-    double count = 1;
+    double count = input.shape.empty() || input.shape[0] == kOpen ? 1 : static_cast<double>(input.shape[0]);
     for (size_t i = 1; i < input.shape.size(); ++i) {
       if (input.shape[i] == kOpen) input.shape[i] = length.value_or(kOpen);
       input.has_rank = input.has_rank && input.shape[i] != kOpen;
@@ -154,7 +189,7 @@ Model onnx_file_model(const std::string& path, const std::optional<std::string>&
     }
     if (!input.has_rank) throw InputError(fmt::format("{} leaves the size of {} open", path, input.name), remedy);
     if (count > kMostValues / 100)
-      throw InputError(fmt::format("{}: its input {} is too large", path, input.name), remedy);
+      throw InputError(fmt::format("{}: its input {} is too large, above 10^10 values", path, input.name), remedy);
   }
   // The first input's first axis is the batch, and other inputs' open first axes follow it.
   const Shape first = inputs.empty() ? Shape() : inputs[0].shape;

@@ -1,5 +1,6 @@
 #include "report/console.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <sstream>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "report/table.h"
 
@@ -17,6 +19,13 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 constexpr int kBarWidth = 20;
 
+// A message may quote a file, and a bad one can have a value of megabytes.
+std::string abridged(std::string_view text) {
+  constexpr size_t kEnd = 2000;
+  if (text.size() <= 2 * kEnd) return printable(text);
+  return printable(text.substr(0, kEnd)) + " [...] " + printable(text.substr(text.size() - kEnd));
+}
+
 size_t terminal_width() {
   winsize size{};
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -24,8 +33,19 @@ size_t terminal_width() {
 
 }  // namespace
 
-// A closed pipe is no reason to stop: the results are saved all the same.
-void print(std::string_view text) { write_all(STDOUT_FILENO, text); }
+void print(std::string_view text) { print_to(STDOUT_FILENO, text); }
+
+void print_to(int fd, std::string_view text) {
+  if (write_all(fd, text) || errno == EPIPE || errno == ECONNRESET || errno == EBADF) return;
+  throw Error("cannot write to the standard output: " + errno_text(errno), "free some space, or send it elsewhere");
+}
+
+void fill_closed_streams() {
+  // Each call takes the lowest free number.
+  int fd = 0;
+  while (fd >= 0 && fd <= STDERR_FILENO) fd = ::open("/dev/null", O_RDWR);
+  if (fd >= 0) ::close(fd);
+}
 
 void complain(std::string_view kind, std::string_view text) {
   const size_t gap = text.find("; ");
@@ -33,8 +53,8 @@ void complain(std::string_view kind, std::string_view text) {
 }
 
 void complain(std::string_view kind, std::string_view cause, std::string_view remedy) {
-  std::string text = fmt::format("{}: {}\n", kind, printable(cause));
-  if (!remedy.empty()) text += fmt::format("{:{}}{}\n", "", kind.size() + 2, printable(remedy));
+  std::string text = fmt::format("{}: {}\n", kind, abridged(cause));
+  if (!remedy.empty()) text += fmt::format("{:{}}{}\n", "", kind.size() + 2, abridged(remedy));
   write_all(STDERR_FILENO, text);
 }
 

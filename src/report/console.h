@@ -8,7 +8,13 @@
 // Results go to stdout; everything else goes to stderr.
 namespace gradmark {
 
+// Throws Error if it cannot be written, as on a full disk. A reader that has gone, as `head` does, is no error.
 void print(std::string_view text);
+// The same, to a copy of stdout.
+void print_to(int fd, std::string_view text);
+
+// If we were started with one of the three closed, the next file or socket would take its number, and get our messages.
+void fill_closed_streams();
 
 // "error: cause", and the way out on a line below. A text of the form "cause; way out" is divided there.
 void complain(std::string_view kind, std::string_view text);

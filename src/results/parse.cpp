@@ -9,10 +9,14 @@ namespace {
 
 // Json is copied and compared by recursion.
 constexpr size_t kDeepestResult = 32;
+// The telemetry of 1,000 ranks can have nearly as many.
+constexpr int64_t kMostValuesInResult = 10'000'000;
 
-// An ordered object copies all that it holds each time that it grows, so this makes room beforehand.
-class RoomyBuilder final : public nlohmann::json_sax<Json> {
+// An ordered object copies all that it holds each time that it grows, so each is made only once its size is known.
+class ResultBuilder final : public nlohmann::json_sax<Json> {
  public:
+  explicit ResultBuilder(const std::function<void(const Json&)>& take) : take_(&take) {}
+
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
   bool number_integer(int64_t value) override { return add(value); }
@@ -21,54 +25,78 @@ class RoomyBuilder final : public nlohmann::json_sax<Json> {
   bool string(std::string& value) override { return add(value); }
   bool binary(binary_t& /*value*/) override { return false; }
 
-  bool start_object(size_t /*size*/) override {
-    open(Json::value_t::object);
-    open_.back()->get_ref<Json::object_t&>().reserve(open_.size() <= 2 ? 64 : 24);
-    return true;
-  }
+  bool start_object(size_t /*size*/) override { return open(/*is_array=*/false); }
+  bool start_array(size_t /*size*/) override { return open(/*is_array=*/true); }
   bool key(std::string& name) override {
-    open_.back()->get_ref<Json::object_t&>().emplace_back(name, nullptr);
+    keys_.push_back(name);
     return true;
   }
-  bool start_array(size_t /*size*/) override { return open(Json::value_t::array); }
-  bool end_object() override { return end_array(); }
+  bool end_object() override {
+    const size_t count = values_.size() - open_.back().first_value;
+    Json object = Json::object();
+    auto& members = object.get_ref<Json::object_t&>();
+    members.reserve(count);
+    for (size_t i = count; i > 0; --i)
+      members.emplace_back(std::move(keys_[keys_.size() - i]), std::move(values_[values_.size() - i]));
+    keys_.resize(keys_.size() - count);
+    return close(std::move(object));
+  }
   bool end_array() override {
-    open_.pop_back();
-    return true;
+    Json array = Json::array();
+    auto& items = array.get_ref<Json::array_t&>();
+    items.reserve(values_.size() - open_.back().first_value);
+    for (size_t i = open_.back().first_value; i < values_.size(); ++i) items.push_back(std::move(values_[i]));
+    return close(std::move(array));
   }
   bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& /*error*/) override {
     return false;
   }
 
-  Json root;
+  Json take_root() { return std::move(values_.at(0)); }
 
  private:
-  Json& next() {
-    if (open_.empty()) return root;
-    return open_.back()->is_array() ? open_.back()->emplace_back()
-                                    : open_.back()->get_ref<Json::object_t&>().back().second;
-  }
+  struct Open {
+    size_t first_value;
+    bool is_array;
+  };
 
   bool add(Json value) {
-    next() = std::move(value);
+    if (++count_ > kMostValuesInResult) throw Error("it has more than 10,000,000 values, which no result has");
+    if (open_.size() == 1 && open_[0].is_array) {
+      (*take_)(value);
+      count_ = 0;
+    } else {
+      values_.push_back(std::move(value));
+    }
     return true;
   }
 
-  bool open(Json::value_t type) {
+  bool open(bool is_array) {
     if (open_.size() == kDeepestResult) throw Error("it is nested more than 32 deep, which no result is");
-    open_.push_back(&(next() = Json(type)));
+    open_.push_back({values_.size(), is_array});
     return true;
   }
 
-  std::vector<Json*> open_;
+  bool close(Json whole) {
+    values_.resize(open_.back().first_value);
+    open_.pop_back();
+    return add(std::move(whole));
+  }
+
+  const std::function<void(const Json&)>* take_;
+  std::vector<Open> open_;
+  // The members so far of all that is open.
+  std::vector<std::string> keys_;
+  std::vector<Json> values_;
+  int64_t count_ = 0;
 };
 
 }  // namespace
 
-Json parse_result_text(std::string_view text) {
-  RoomyBuilder builder;
+Json parse_result_text(std::string_view text, const std::function<void(const Json&)>& take) {
+  ResultBuilder builder(take);
   if (!Json::sax_parse(text, &builder)) throw Error("it holds no whole gradmark result");
-  return std::move(builder.root);
+  return builder.take_root();
 }
 
 }  // namespace gradmark

@@ -19,6 +19,10 @@ namespace {
 
 constexpr std::string_view kMarker = "gradmark-result: ";
 constexpr int64_t kLargestFile = 256'000'000;
+constexpr size_t kMostInFile = 50'000;
+// Above what the largest file of real results has. Each object becomes a struct, however empty it is.
+constexpr int64_t kMostObjectsInFile = 2'500'000;
+constexpr int64_t kMostValuesInFile = 25'000'000;
 
 fs::path create_new_folder(std::error_code& error) {
   const std::string stamp =
@@ -31,7 +35,7 @@ fs::path create_new_folder(std::error_code& error) {
 }
 
 Result checked_result(const Json& json) {
-  if (const int schema = json.at("schema"); schema > kSchema) {
+  if (const double schema = json.at("schema"); schema > kSchema) {
     throw Error(fmt::format("its schema is {}, and this gradmark reads up to {}", schema, kSchema),
                 "use a newer gradmark");
   }
@@ -50,6 +54,8 @@ struct ResultFile {
   LoadedResults found;
   // Whether it might be another tool's log.
   bool is_foreign = false;
+  // Then no more of it is read.
+  bool is_overfull = false;
 
   void guarded(const std::string& where, const std::function<void()>& work) {
     try {
@@ -58,18 +64,28 @@ struct ResultFile {
       found.problems.push_back(where + ": it holds no whole gradmark result");
     } catch (const Error& error) {
       found.problems.push_back(fmt::format("{}: {}", where, reason_from(error)));
+    } catch (const std::bad_alloc&) {
+      found.problems.push_back(where + ": there is not enough memory to read it");
     }
   }
 
+  // Those that cannot be read count too, since each gets a message.
+  void check_room() {
+    if (found.results.size() + found.problems.size() < kMostInFile) return;
+    found = {};
+    is_overfull = true;
+    throw Error("it holds more than 50,000 results", "divide it into several files");
+  }
+
   void add(const std::string& where, std::string_view text) {
-    const Json parsed = parse_result_text(text);
-    if (!parsed.is_array()) {
-      if (is_named || !parsed.contains(kTablesKey)) found.results.push_back(checked_result(parsed));
-      return;
-    }
-    for (int number = 1; const Json& json : parsed) {
-      guarded(fmt::format("{}, result {}", where, number++), [&] { found.results.push_back(checked_result(json)); });
-    }
+    check_room();
+    int number = 0;
+    const Json parsed = parse_result_text(text, [&](const Json& json) {
+      check_room();
+      guarded(fmt::format("{}, result {}", where, ++number), [&] { found.results.push_back(checked_result(json)); });
+    });
+    if (!parsed.is_array() && (is_named || !parsed.contains(kTablesKey)))
+      found.results.push_back(checked_result(parsed));
   }
 
   void load() {
@@ -79,12 +95,15 @@ struct ResultFile {
       // The JSON parser copes with line ends and UTF-8's byte-order mark itself, and much faster.
       std::string text = read_file(path, kLargestFile);
       if (!text.starts_with('{')) text = read_text(path, kLargestFile);
+      if (std::ranges::count(text, '{') > kMostObjectsInFile || std::ranges::count(text, ',') > kMostValuesInFile)
+        throw Error("it has more than 2,500,000 objects or 25,000,000 values", "check that it is the right file");
       if (text.find(std::string(kMarker) + "{\"schema\"") == std::string::npos) {
         // DLLogger names its file log.json.
         is_foreign = text.starts_with("DLLL ") || (is_named && text.find("\"schema\"") == std::string::npos);
         return add(path.string(), text);
       }
-      for (int number = 1; const std::string& line : split(text, '\n')) {
+      for (int number = 1; const std::string& line : split_lines(path, text)) {
+        if (is_overfull) return;
         // Launchers and log collectors put their own prefixes before it.
         if (const size_t at = line.find(kMarker); at != std::string::npos) {
           const std::string where = fmt::format("{}, line {}", path.string(), number);
@@ -201,7 +220,7 @@ LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter
   loaded.results.reserve(files.size());
   SeenResults seen;
   for (ResultFile& file : files) {
-    if (file.is_foreign && import_log) file.import_with(import_log);
+    if (file.is_foreign && !file.is_overfull && import_log) file.import_with(import_log);
     if (file.is_foreign && !file.is_named && has_front_end)
       std::erase_if(file.found.results, [](const Result& result) { return result.software.contains("gradmark"); });
     for (Result& result : file.found.results) {

@@ -72,6 +72,10 @@ void CaseRun::handle(int rank, const Json& message) {
     on_progress_({.step = message.at("step").get<Step>()});
   } else if (type == "finished") {
     finished_[rank] = message.value("result", Json());
+  } else if (type == "stalled" && !finished_.contains(rank) && message.at("seconds") > leader_->stall_timeout()) {
+    end(Status::kFailed,
+        fmt::format("{} has waited more than {} to read {}; check that storage, or raise --stall-timeout", name(rank),
+                    format_seconds(leader_->stall_timeout()), message.at("file").get<std::string>()));
   } else if (type == "failed") {
     handle_failure(rank, message);
   } else if (type == "exited" && !finished_.contains(rank) && !bystanders_.contains(rank)) {

@@ -76,17 +76,17 @@ void Crew::start(const Assignment& assignment) {
   const Descriptor theirs(ends[1]);
   auto process = std::make_unique<Process>(worker_command(assignment.settings),
                                            Process::Options{theirs.get(), environment_for(assignment.settings)});
-  const int rank = assignment.placement.seat();
-  workers_[rank] = {switchboard_->attach(std::move(ours)), std::move(process), assignment.settings};
-  send(rank, {{"type", "assignment"}, {"assignment", assignment}});
+  const int seat = assignment.placement.seat();
+  workers_[seat] = {switchboard_->attach(std::move(ours)), std::move(process), assignment.settings};
+  send(seat, {{"type", "assignment"}, {"assignment", assignment}});
 }
 
-void Crew::send(int rank, const Json& message) {
-  if (workers_.contains(rank)) switchboard_->send(workers_[rank].link, message);
+void Crew::send(int seat, const Json& message) {
+  if (workers_.contains(seat)) switchboard_->send(workers_[seat].link, message);
 }
 
 void Crew::stop() {
-  for (const auto& [rank, worker] : workers_) {
+  for (const auto& [seat, worker] : workers_) {
     if (worker.settings.wrap) {
       worker.process->adopt_descendants();
     } else {
@@ -94,22 +94,22 @@ void Crew::stop() {
     }
   }
   // A worker ends when its channel closes, even in a container that a daemon runs, where no signal of ours arrives.
-  for (const auto& [rank, worker] : workers_) switchboard_->close(worker.link);
+  for (const auto& [seat, worker] : workers_) switchboard_->close(worker.link);
   const double deadline = now() + kTidyingSeconds;
-  for (const auto& [rank, worker] : workers_) {
+  for (const auto& [seat, worker] : workers_) {
     if (worker.settings.wrap) worker.process->wait(deadline - now());
   }
   workers_.clear();
 }
 
 std::optional<WorkerMessage> Crew::take(const Switchboard::Event& event) {
-  for (auto& [rank, worker] : workers_) {
+  for (auto& [seat, worker] : workers_) {
     if (worker.link != event.link) continue;
     // Once while the worker lives, and so before it can leave orphans; and once more at its end.
     if (worker.settings.wrap && (!worker.has_spoken || !event.message)) worker.process->adopt_descendants();
     if (event.message) {
       worker.has_spoken = true;
-      return WorkerMessage{rank, with_variant(*event.message, worker.settings)};
+      return WorkerMessage{seat, with_variant(*event.message, worker.settings)};
     }
     std::string outcome = worker.process->wait(1) ? worker.process->outcome() : event.why;
     if (worker.process->was_killed()) outcome += "; if nobody killed it, it ran out of memory, so lower --batch";
@@ -119,7 +119,7 @@ std::optional<WorkerMessage> Crew::take(const Switchboard::Event& event) {
           "the worker (--worker PATH)",
           *worker.settings.wrap);
     }
-    return WorkerMessage{rank, {{"type", "exited"}, {"outcome", outcome}}};
+    return WorkerMessage{seat, {{"type", "exited"}, {"outcome", outcome}}};
   }
   return std::nullopt;
 }

@@ -25,7 +25,7 @@ class Crew {
   ~Crew() { stop(); }
 
   void start(const Assignment& assignment);
-  void send(int rank, const Json& message);
+  void send(int seat, const Json& message);
   void stop();
 
   // If the event is a worker's, its message. A worker that has ended or frozen gives "exited", with an "outcome".

@@ -7,6 +7,7 @@
 #include "data/generate.h"
 #include "graph/weights.h"
 #include "machine/cpu.h"
+#include "onnx/file.h"
 #include "results/json.h"
 #include "run/model_of.h"
 
@@ -25,6 +26,7 @@ void check_writable(const std::string& file) {
   std::error_code ignored;
   try {
     if (fs::is_directory(file, ignored)) throw Error(file + " is a folder");
+    if (fs::is_other(file, ignored)) return;
     AtomicFile(file).write("a test that there is room");
   } catch (const Error& error) {
     throw InputError(error.what(), "give --save a file in a folder that you can write to");
@@ -58,7 +60,7 @@ void check_inputs(const std::vector<PlannedCase>& cases, const ProgressCallback&
   const auto is_new = [&](const Json& key) { return seen.insert(to_text(key, -1)).second; };
   for (const PlannedCase& planned : cases) {
     const Case& c = planned.settings;
-    const bool is_file = c.engine == "onnxruntime" || c.shape || (c.model && lower_case(*c.model).ends_with(".onnx"));
+    const bool is_file = c.engine == "onnxruntime" || c.shape || (c.model && is_onnx_file(*c.model));
     if (c.model && is_new({"model", c.model, c.mode, c.image_size, c.sequence_length, c.prompt_tokens, c.new_tokens,
                            c.classes, c.config, c.shape, c.weights, c.precision, is_file ? c.batch : std::nullopt}))
       check_model(c);

@@ -28,15 +28,15 @@ std::vector<std::vector<PlannedCase>> Leader::collect_offers() {
 }
 
 void Leader::start(const Assignment& assignment) {
-  const int node = node_of_rank_[assignment.placement.seat()] = assignment.placement.node;
+  const int node = node_of_seat_[assignment.placement.seat()] = assignment.placement.node;
   if (node == 0) return crew_.start(assignment);
   switchboard_.send(roster_.links[node], {{"type", "start"}, {"round", round_}, {"assignment", assignment}});
 }
 
-void Leader::send(int rank, const Json& message) {
-  const int node = node_of_rank_.at(rank);
-  if (node == 0) return crew_.send(rank, message);
-  switchboard_.send(roster_.links[node], {{"type", "to"}, {"rank", rank}, {"body", message}});
+void Leader::send(int seat, const Json& message) {
+  const int node = node_of_seat_.at(seat);
+  if (node == 0) return crew_.send(seat, message);
+  switchboard_.send(roster_.links[node], {{"type", "to"}, {"rank", seat}, {"body", message}});
 }
 
 std::optional<WorkerMessage> Leader::wait(double seconds) {
@@ -62,7 +62,7 @@ void Leader::stop_workers() {
   ++round_;
   for (const Switchboard::Link link : roster_.links) switchboard_.send(link, {{"type", "stop"}});
   crew_.stop();
-  node_of_rank_.clear();
+  node_of_seat_.clear();
 }
 
 void Leader::say(const std::string& text) {

@@ -27,13 +27,14 @@ class Leader {
   void gather() { gather_nodes(switchboard_, setup_, roster_); }
 
   const Launch& launch() const { return setup_.launch; }
+  double stall_timeout() const { return setup_.stall_timeout; }
   const std::vector<NodeFacts>& nodes() const { return roster_.nodes; }
 
   // Each node's JobSetup::offer. Throws NodeLost.
   std::vector<std::vector<PlannedCase>> collect_offers();
 
   void start(const Assignment& assignment);
-  void send(int rank, const Json& message);
+  void send(int seat, const Json& message);
   // Throws NodeLost.
   std::optional<WorkerMessage> wait(double seconds);
   // Kills all workers. Their last messages are dropped.
@@ -53,7 +54,7 @@ class Leader {
   Switchboard switchboard_;
   Crew crew_;
   Roster roster_;
-  std::map<int, int> node_of_rank_;
+  std::map<int, int> node_of_seat_;
   // Counts the calls of stop_workers(). Messages from other nodes carry it, which shows the stale ones.
   int round_ = 0;
   std::string shown_;

@@ -23,6 +23,8 @@ struct JobSetup {
   // How long to wait for the others to start, and how long one may then stay silent.
   double join_timeout = 900;
   double peer_timeout = 30;
+  // How long one read of the data may take.
+  double stall_timeout = 300;
 };
 
 struct Roster {

@@ -10,6 +10,7 @@
 #include "engines/gpu.h"
 #include "graph/safetensors.h"
 #include "machine/memory.h"
+#include "onnx/file.h"
 #include "results/json.h"
 #include "worker/link_probe.h"
 #include "worker/roofline.h"
@@ -103,7 +104,7 @@ void examine_device(const Settled& settled, Uplink& uplink, Result& result) {
   }
   // Ranks that share cores must measure them at the same time.
   uplink.gather();
-  if (result.model.flops_per_sample) result.peak = find_peak(settled, result.settings);
+  if (!is_onnx_file(settled.model.name)) result.peak = find_peak(settled, result.settings);
 }
 
 }  // namespace
@@ -120,21 +121,19 @@ void run_rank(const Assignment& assignment, Uplink& uplink, Result& result) {
     feed.emplace(std::move(settled.data), settled.pipeline, settled.graph, placement, uplink, result);
   std::unique_ptr<MeteredCollectives> peers =
       connect_ranks(settings, placement, settled.engine_settings.device, uplink);
-  const bool serves = settings.scenario == Scenario::kServer;
   std::unique_ptr<Workload> workload;
   std::unique_ptr<AccuracyGoal> goal;
   if (settled.engine != nullptr) uplink.progress("loading the model");
-  if (settled.engine != nullptr && !serves) {
-    settled.engine_settings.peers = peers.get();
-    workload = settled.engine->load(settled.graph, settled.engine_settings, starting_weights(settled.graph, result));
-    if (settings.until_accuracy) goal = std::make_unique<AccuracyGoal>(settled, *workload, uplink, result);
-  }
-
   result.ranks = {
       {.rank = placement.rank, .host = result.machine.host, .device = settled.device.name, .gpu = settled.device.gpu}};
-  if (serves) {
+  if (settings.scenario == Scenario::kServer) {
     run_server(settled, starting_weights(settled.graph, result), uplink, result);
   } else if (feed) {
+    if (settled.engine != nullptr) {
+      settled.engine_settings.peers = peers.get();
+      workload = settled.engine->load(settled.graph, settled.engine_settings, starting_weights(settled.graph, result));
+      if (settings.until_accuracy) goal = std::make_unique<AccuracyGoal>(settled, *workload, uplink, result);
+    }
     run_steps({*feed, workload.get(), peers.get(), uplink, placement, goal.get()}, result);
   }
   result.ranks[0].peak_bytes = result.memory.peak_bytes = peak_resident_memory();

@@ -10,6 +10,7 @@
 #include "graph/counts.h"
 #include "graph/memory.h"
 #include "machine/memory.h"
+#include "onnx/file.h"
 #include "worker/batch_size.h"
 #include "worker/gpu_batch.h"
 #include "worker/portion.h"
@@ -81,7 +82,7 @@ void settle_batch(const Placement& placement, Uplink& uplink, Settled& settled, 
     settings.batch = settled.model.only_batch;
     settings.batch_rule = BatchRule::kGiven;
   }
-  if (settings.batch_rule == BatchRule::kMax && settled.engine != nullptr && !result.model.flops_per_sample)
+  if (settings.batch_rule == BatchRule::kMax && settled.engine != nullptr && is_onnx_file(settled.model.name))
     throw Unsupported("--batch max cannot know what memory an ONNX file needs", "give --batch a list of numbers");
   std::map<int, double> sized;
   const auto size_with = [&](int batch) {

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "cluster/frames.h"
+#include "data/storage_wait.h"
 
 namespace gradmark {
 
@@ -24,6 +25,8 @@ void Uplink::listen() {
   for (double last_beat = 0;;) {
     if (now() - last_beat >= 0.4) {
       send({{"type", "beat"}});
+      if (const auto wait = StorageWait::longest(); wait && wait->seconds >= 1)
+        send({{"type", "stalled"}, {"file", wait->file}, {"seconds", wait->seconds}});
       last_beat = now();
     }
     pollfd input{.fd = STDIN_FILENO, .events = POLLIN};

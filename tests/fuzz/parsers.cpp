@@ -1,6 +1,3 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <array>
 
 #include "cluster/frames.h"
@@ -14,9 +11,11 @@
 #include "data/labels.h"
 #include "data/readers.h"
 #include "data/tfrecord.h"
+#include "fuzz/harness.h"
 #include "graph/safetensors.h"
+#include "results/store.h"
 
-// Every parser that we wrote, for libFuzzer. The first byte chooses one. Only our own errors may come out.
+// The parsers whose libraries are quick to compile with sanitizers.
 namespace gradmark {
 namespace {
 
@@ -38,53 +37,56 @@ void read_records(DataFormat format, std::string_view bytes, std::string_view la
   }
 }
 
-fs::path as_file(std::string_view bytes) {
-  static const Descriptor file(::memfd_create("fuzz", 0));
-  if (::ftruncate(file.get(), 0) != 0 || ::pwrite(file.get(), bytes.data(), bytes.size(), 0) < 0) std::abort();
-  return "/proc/self/fd/" + std::to_string(file.get());
+void read_safetensors(std::string_view bytes) {
+  const SafetensorsFile file(as_file(bytes));
+  for (const auto& [name, entry] : file.entries()) file.floats(name);
 }
 
-void parse(int which, std::string_view bytes) {
-  switch (which) {
-    case 0: return read_records(DataFormat::kTfRecord, bytes);
-    // Framed here, since the search would never guess a checksum.
-    case 1: return read_records(DataFormat::kTfRecord, frame_record(bytes));
-    case 2: return read_records(DataFormat::kImages, bytes);
-    case 3:
-      return read_records(DataFormat::kIdx, bytes.substr(std::min<size_t>(16, bytes.size())), bytes.substr(0, 16));
-    case 4: return read_records(DataFormat::kCifar, bytes);
-    case 5: {
-      const SafetensorsFile file(as_file(bytes));
-      for (const auto& [name, entry] : file.entries()) file.floats(name);
-      return;
-    }
-    case 6: read_label_list(as_file(bytes), {"a.JPEG", "b.JPEG"}); return;
-    case 7: expand_host_list(bytes.substr(0, 200)); return;
-    case 8:
-      detect_launch({}, [&](std::string_view name) {
-        return name == "TF_CONFIG" ? std::optional(std::string(bytes)) : std::nullopt;
-      });
-      return;
-    case 9: parse_absl(tf::flag_table(), {}, {"--flagfile", as_file(bytes)}).apply_treatments(); return;
-    case 10: parse_argparse(nvidia::flag_table(), {}, split_words(bytes)).apply_treatments(); return;
-    case 11: lambda::read_config(as_file(bytes)); return;
-    case 12: import_log("old.log", bytes); return;
-    default: {
-      FrameReader reader;
-      reader.feed(bytes);
-      reader.next(4096);
-    }
-  }
+void read_tf_config(std::string_view bytes) {
+  detect_launch({}, [&](std::string_view name) {
+    return name == "TF_CONFIG" ? std::optional(std::string(bytes)) : std::nullopt;
+  });
 }
+
+void read_frame(std::string_view bytes) {
+  FrameReader reader;
+  reader.feed(bytes);
+  reader.next(4096);
+}
+
+void read_results(std::string_view bytes) {
+  const LoadedResults loaded = load_results({as_file(bytes)});
+  if (!loaded.problems.empty()) throw Error(loaded.problems[0]);
+}
+
+void read_log(std::string_view bytes) {
+  if (import_log("old.log", bytes).empty()) throw Error("it is no log");
+}
+
+using Fuzz = std::string_view;
+
+[[maybe_unused]] const bool kAdded = add_parsers({
+    {"tfrecord", [](Fuzz bytes) { read_records(DataFormat::kTfRecord, bytes); }},
+    // Framed here, since the search would never guess a checksum.
+    {"example", [](Fuzz bytes) { read_records(DataFormat::kTfRecord, frame_record(bytes)); }},
+    {"image", [](Fuzz bytes) { read_records(DataFormat::kImages, bytes); }},
+    {"idx",
+     [](Fuzz bytes) {
+       read_records(DataFormat::kIdx, bytes.substr(std::min<size_t>(16, bytes.size())), bytes.substr(0, 16));
+     }},
+    {"cifar", [](Fuzz bytes) { read_records(DataFormat::kCifar, bytes); }},
+    {"safetensors", read_safetensors},
+    {"labels", [](Fuzz bytes) { read_label_list(as_file(bytes), {"a.JPEG", "b.JPEG"}); }},
+    {"hosts", [](Fuzz bytes) { expand_host_list(bytes.substr(0, 200)); }},
+    {"tf-config", read_tf_config},
+    {"flag-file",
+     [](Fuzz bytes) { parse_absl(tf::flag_table(), {}, {"--flagfile", as_file(bytes)}).apply_treatments(); }},
+    {"argparse", [](Fuzz bytes) { parse_argparse(nvidia::flag_table(), {}, split_words(bytes)).apply_treatments(); }},
+    {"lambda-config", [](Fuzz bytes) { lambda::read_config(as_file(bytes)); }},
+    {"log", read_log},
+    {"frame", read_frame},
+    {"result", read_results},
+});
 
 }  // namespace
 }  // namespace gradmark
-
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
-  try {
-    if (size > 0) gradmark::parse(data[0] % 14, gradmark::as_text({data + 1, size - 1}));
-  } catch (const gradmark::Error&) {
-    return 0;
-  }
-  return 0;
-}

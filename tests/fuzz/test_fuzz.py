@@ -1,72 +1,86 @@
-"""A short, seeded run of libFuzzer over our parsers, under AddressSanitizer and UBSan."""
+"""Seeded fuzzing of every parser that we wrote. With $FUZZ_SECONDS, libFuzzer searches each for that long."""
 
-import gzip
-import io
-import json
-import struct
+import os
+import random
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
-from PIL import Image
-from support.machine import BUILD, gradmark
+from fuzz.seeds import MORE, QUICK_TO_BUILD, SEEDS
+from support.machine import BUILD
+
+ODD = [
+    b"0",
+    b"-1",
+    b"1e308",
+    b"2147483648",
+    b"9" * 20,
+    b"nan",
+    b"null",
+    b"[]",
+    b"{}",
+    b",",
+    b'"',
+    b"\n",
+    b"\0",
+    b"\xff",
+]
 
 
-def seeds():
-    """For each parser of parsers.cpp, in its order, some good inputs."""
-    Path("set/0").mkdir(parents=True)
-    Image.linear_gradient("L").resize((16, 16)).convert("RGB").save("set/0/a.jpg")
-    gradmark("data", "convert", "set", "shards")
-    shard = Path("shards/train-00000-of-00001").read_bytes()
-    Image.new("P", (5, 3)).save(png := io.BytesIO(), "PNG")
-    header = json.dumps({"a": {"dtype": "F16", "shape": [2], "data_offsets": [0, 4]}}).encode()
-    return [
-        [shard * 2, gzip.compress(shard)],
-        [shard[12:-4]],
-        [Path("set/0/a.jpg").read_bytes(), png.getvalue()],
-        [struct.pack(">II8xIIII8x", 0x801, 2, 0x803, 2, 2, 2)],
-        [bytes(3073)],
-        [struct.pack("<Q", len(header)) + header + bytes(4)],
-        [b"n01440764\nn01443537\n", "a,n01440764\nb 3".encode("utf-16")],
-        [b"gpu[008-010,15],r[0-1]n[1-2]"],
-        [
-            json.dumps(
-                {
-                    "cluster": {"chief": ["c:1"], "worker": ["w:1"], "ps": ["p:1"]},
-                    "task": {"type": "worker", "index": 0},
-                }
-            ).encode()
-        ],
-        [b"--batch_size=0x10\n// note\n-model\nvgg16\n--noxla\n--undefok=a\n--a\n\xe2\x80\x93momentum=1e-1\n--"],
-        [b"--mode=train --batch 8 --use_cosine --lr_init 0.1 --dali"],
-        [
-            b'N=4\nPyTorch_SSD_AMP_PARAMS=( a --batch-size "${N}" `b` $(c) ) # d\nNUM_GPU=$N\n'
-            b"declare -A BATCH_SIZE_FIX=( [PyTorch_SSD_AMP]='8' )\nsource v/fix.sh\nPyTorch_SSD_AMP_PARAMS[2]=3"
-        ],
-        [
-            b"Model:       vgg16\nBatch size:  8 global\n4 per device\nNum batches: 9\n"
-            b"Devices:     ['/task:1/gpu:0']\nAccuracy @ 1 = 1\ntotal images/sec: 5.0\n",
-            b"DLL t - PARAMETER iter_unit : batch  mode : train \nNum GPUs 2\n"
-            b'DLLL {"step": [], "data": {"eval_throughput": 1}}',
-            b"/data/bert_base/bert_base\nPARAMETER steps : 3\ne2e_train_time : 2  training_sequences_per_second : 9",
-        ],
-        [b"GMK1\x0b\0\0\0\xa1\x64type\x64beat"],
-    ]
+def changed(seed, rng):
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        start = rng.randrange(len(seed) + 1)
+        end = start + rng.choice([0, 1, 1, 4, 30])
+        if rng.random() < 0.4 and (number := re.compile(rb"[\d.]+").search(seed, start)):
+            start, end = number.span()
+        other = rng.randrange(len(seed) + 1)
+        seed = (
+            seed[:start]
+            + rng.choice([b"", rng.randbytes(1), seed[other : other + 20], *rng.sample(ODD, 3)])
+            + seed[end:]
+        )
+    return seed
 
 
-@pytest.mark.parametrize("runs", [40_000, pytest.param(200_000, marks=pytest.mark.full)])
-def test_parsers_survive_fuzzing(runs):
-    Path("corpus").mkdir()
-    for parser, inputs in enumerate(seeds()):
-        for number, seed in enumerate(inputs):
-            Path(f"corpus/{parser}-{number}").write_bytes(bytes([parser]) + seed)
-    limits = ["-seed=1", f"-runs={runs}", "-max_len=4096", "-timeout=20", "-malloc_limit_mb=512"]
+@pytest.mark.parametrize("parser", SEEDS)
+def test_a_parser_accepts_its_seeds_and_survives_changes_to_them(parser):
+    """In the ordinary build, so that it needs no more compiling."""
+    seeds, rng = SEEDS[parser](), random.Random(1)
+    inputs = seeds + [changed(rng.choice(seeds), rng) for _ in range(1000)]
     done = subprocess.run(
-        [BUILD / "fuzz/tests/gradmark-fuzz", "corpus", *limits],
+        [BUILD / "tests/gradmark-replay"],
+        input=b"".join(b"%d %b" % (len(one), one) for one in inputs),
+        env=os.environ | {"FUZZ_PARSER": parser},
+        capture_output=True,
+        timeout=120,
+        check=False,
+    )
+    assert len(done.stdout) == len(inputs), (done.stderr[-2000:], inputs[len(done.stdout)])
+    assert done.stdout.startswith(b"1" * len(seeds))
+
+
+@pytest.mark.parametrize(
+    ("parser", "runs"),
+    [(parser, 2500) for parser in QUICK_TO_BUILD]
+    + [pytest.param(parser, 15_000, marks=pytest.mark.full) for parser in SEEDS],
+)
+def test_a_parser_survives_libfuzzer(parser, runs):
+    """Under AddressSanitizer and UBSan. An input that fails is left in the test's folder."""
+    Path("corpus").mkdir()
+    for number, seed in enumerate(SEEDS[parser]()):
+        Path(f"corpus/{number}").write_bytes(seed)
+    seconds = os.environ.get("FUZZ_SECONDS")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
+    program = BUILD / "fuzz/tests" / ("gradmark-fuzz-more" if parser in MORE else "gradmark-fuzz")
+    size = 16384 if parser == "result" else 4096
+    done = subprocess.run(
+        [program, "corpus", *length, f"-max_len={size}", "-timeout=20", "-malloc_limit_mb=512"],
+        env=os.environ | {"FUZZ_PARSER": parser},
         capture_output=True,
         text=True,
         errors="replace",
         check=False,
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    assert f"Done {runs} runs" in done.stderr
+    assert re.search(r"Done \d+ runs" if seconds else f"Done {runs} runs", done.stderr)

@@ -20,8 +20,18 @@ PRECISIONS = ["fp32", "bf16"] if HAS_BF16 else ["fp32"]
 
 # A real network that takes a few hundredths of a second a step.
 TINY = ["resnet18", "--image-size", 32, "--batch", 4, "--warmup", 1]
+# The least that trains.
+LEAST = ["mnist-mlp", "--batch", 4, "--warmup", 1, "--threads", 1]
+# Root without its capabilities is an ordinary user, but can still reach the build.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 needs_namespaces = pytest.mark.skipif(not namespaces.available(), reason="network namespaces need root and iproute2")
+needs_mounts = pytest.mark.skipif(
+    subprocess.run("unshare --mount true", shell=True, capture_output=True, check=False).returncode != 0,
+    reason="mounts of its own need root",
+)
+# Its shadow memory takes terabytes of addresses, and it adds to every allocation.
+not_sanitized = pytest.mark.skipif("GRADMARK_SANITIZED" in os.environ, reason="a sanitizer changes the use of memory")
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="it needs two cores")
 
 
@@ -33,6 +43,11 @@ def need(condition, reason):
 
 def words(*parts):
     return [str(part) for part in parts]
+
+
+def in_shell(script):
+    """For `under`: in the script, "$@" is gradmark with its arguments."""
+    return ["bash", "-o", "pipefail", "-ec", script, "bash"]
 
 
 def start(*arguments, under=(), program=GRADMARK, env=None, **options):

@@ -9,6 +9,7 @@
 #include <thread>
 
 // Preloaded by tests: read() on files under $SLOW_READ_FOLDER gives $SLOW_READ_RATE bytes a second in all.
+// While the file $SLOW_READ_STALL exists, it does not return.
 namespace {
 
 bool is_slowed(int fd, const char* folder) {
@@ -26,6 +27,9 @@ ssize_t slow_read(int fd, void* buffer, size_t count) {
   const ssize_t got = real(fd, buffer, count);
   const char* folder = std::getenv("SLOW_READ_FOLDER");
   const char* rate = std::getenv("SLOW_READ_RATE");
+  const char* stall = std::getenv("SLOW_READ_STALL");
+  while (folder != nullptr && stall != nullptr && ::access(stall, F_OK) == 0 && is_slowed(fd, folder))
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
   if (got > 0 && folder != nullptr && rate != nullptr && is_slowed(fd, folder)) {
     static std::mutex device;
     const std::scoped_lock busy(device);

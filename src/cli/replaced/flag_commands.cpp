@@ -15,9 +15,9 @@ namespace gradmark {
 namespace {
 
 OwnOptions own_options() {
-  constexpr std::array kNames{"out",       "json",         "label",        "price",       "timeout",
-                              "cache",     "skip-damaged", "label-offset", "rendezvous",  "nodes",
-                              "node-rank", "interface",    "join-timeout", "peer-timeout"};
+  constexpr std::array kNames{"out",       "json",         "label",        "price",        "timeout",
+                              "cache",     "skip-damaged", "label-offset", "rendezvous",   "nodes",
+                              "node-rank", "interface",    "join-timeout", "peer-timeout", "stall-timeout"};
   OwnOptions own;
   for (const Option& option : train_command().options) {
     if (std::ranges::count(kNames, option.name) > 0) own[option.name] = !option.value.empty();

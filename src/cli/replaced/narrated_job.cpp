@@ -19,16 +19,25 @@ class ToolOutput {
     if (!yields_stdout) ::dup2(STDERR_FILENO, STDOUT_FILENO);
   }
 
-  void write(const std::string& text) const { write_all(file_.get(), text); }
+  // The cases go on if it fails, since their results are saved all the same.
+  void write(const std::string& text) {
+    try {
+      print_to(file_.get(), text);
+    } catch (const Error& error) {
+      if (!std::exchange(has_failed_, true)) complain("error", error.what(), error.remedy());
+    }
+  }
+  bool has_failed() const { return has_failed_; }
 
  private:
   Descriptor file_;
+  bool has_failed_ = false;
 };
 
 // Passes a sweep's events to both the narrator and gradmark's own recorder.
 class Relay final : public SweepObserver {
  public:
-  Relay(const NarratedJob& job, const ToolOutput& output, Leader& leader, SweepObserver& recorder)
+  Relay(const NarratedJob& job, ToolOutput& output, Leader& leader, SweepObserver& recorder)
       : job_(&job), output_(&output), leader_(&leader), recorder_(&recorder) {}
 
   SweepOutcome run() {
@@ -83,7 +92,7 @@ class Relay final : public SweepObserver {
   }
 
   const NarratedJob* job_;
-  const ToolOutput* output_;
+  ToolOutput* output_;
   Leader* leader_;
   SweepObserver* recorder_;
   std::vector<Result> results_;
@@ -101,15 +110,17 @@ int run_narrated(NarratedJob job) {
     // The sweep before has yet to write them.
     for (const PlannedCase& planned : job.sweeps[i]) checked.emplace_back(planned).settings.weights.reset();
   }
-  const ToolOutput output(job.arguments.has("json"));
+  fill_closed_streams();
+  ToolOutput output(job.arguments.has("json"));
   std::optional<Relay> relay;
   const auto lead = [&](Leader& leader, SweepObserver& recorder) {
     return relay.emplace(job, output, leader, recorder).run();
   };
-  return take_part(job.arguments, job.setup, checked, lead,
-                   {.last_words = [&] { relay->say(); },
-                    .show = [&](const std::string& text) { output.write(job.echo ? job.echo(text) : ""); },
-                    .needs_no_folder = true});
+  const int code = take_part(job.arguments, job.setup, checked, lead,
+                             {.last_words = [&] { relay->say(); },
+                              .show = [&](const std::string& text) { output.write(job.echo ? job.echo(text) : ""); },
+                              .needs_no_folder = true});
+  return output.has_failed() ? std::max(1, code) : code;
 }
 
 Arguments arguments_of(const Command& command, const std::vector<std::string>& words) {

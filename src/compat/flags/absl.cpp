@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLargestFlagFile = 1'000'000;
 constexpr int kMostFlagFiles = 200;
+constexpr size_t kMostFlagLines = 10'000;
 
 struct AbslWord {
   std::string text;
@@ -89,6 +90,7 @@ class AbslParser {
     try {
       for (Line& line : read_lines(file, kLargestFlagFile)) {
         if (line.text.starts_with("//")) continue;
+        if (++lines_ > kMostFlagLines) throw InputError(file + " makes more than 10,000 lines of flags");
         if (auto note = mend_dashes(line.text)) flags_.notes.push_back(std::move(*note));
         words.push_back({line.text, fmt::format("{}, line {}: ", file, line.number)});
       }
@@ -137,6 +139,7 @@ class AbslParser {
   size_t next_ = 0;
   std::vector<fs::path> open_;
   int files_ = 0;
+  size_t lines_ = 0;
   std::vector<AbslWord> unknown_;
   std::set<std::string> tolerated_;
 };

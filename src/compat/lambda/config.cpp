@@ -53,9 +53,19 @@ class ConfigReader {
   }
 
  private:
+  void count_bytes(const std::string& text) {
+    bytes_ += std::ssize(text);
+    if (bytes_ > kLargestConfig)
+      throw InputError("its variables and the files that it sources make it larger than 1 MB", "shorten it");
+  }
+
   void source(const fs::path& file) {
-    StatementReader reader(read_text(file, kLargestConfig), [&](const std::string& name) {
-      return variables_.contains(name) ? std::optional(variables_[name].text) : std::nullopt;
+    std::string text = read_text(file, kLargestConfig);
+    count_bytes(text);
+    StatementReader reader(std::move(text), [&](const std::string& name) -> std::optional<std::string> {
+      if (!variables_.contains(name)) return std::nullopt;
+      count_bytes(variables_[name].text);
+      return variables_[name].text;
     });
     const auto place = [&] { return fmt::format("{}, line {}", file.string(), reader.line()); };
     open_.push_back(file);
@@ -130,6 +140,7 @@ class ConfigReader {
   }
 
   void follow(const fs::path& named) {
+    if (++sources_ > kMostSources) throw InputError("that makes more than 50 sourced files", "source fewer");
     // That file is a program. All that it does to batch sizes is this.
     if (named.filename() == "fix.sh") {
       for (const auto& [task, value] : fixes_) {
@@ -140,7 +151,6 @@ class ConfigReader {
       has_unapplied_fixes_ = false;
       return;
     }
-    if (++sources_ > kMostSources) throw InputError("that makes too many sourced files", "source fewer");
     std::error_code ignored;
     // Lambda's scripts run in the folder above that of the files.
     const fs::path folder = fs::absolute(open_.back(), ignored).lexically_normal().parent_path();
@@ -172,6 +182,7 @@ class ConfigReader {
   bool has_unapplied_fixes_ = false;
   std::vector<fs::path> open_;
   int sources_ = 0;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace

@@ -4,10 +4,19 @@
 
 #include <cmath>
 
+#include "base/error.h"
+#include "base/lines.h"
 #include "compat/logs/readers.h"
 
 namespace gradmark {
 namespace logs {
+
+// Longer lines are passed over: the tools write none, and other programs that share a log may.
+constexpr size_t kLongestLogLine = 1'000'000;
+
+void check_run_count(size_t runs) {
+  if (runs >= 10'000) throw Error("it holds more than 10,000 runs", "divide it into several files");
+}
 
 std::optional<std::string_view> after(std::string_view line, std::string_view mark) {
   const size_t at = line.find(mark);
@@ -56,7 +65,8 @@ void set_figure(Result& result, double rate) {
 }  // namespace logs
 
 std::vector<Result> import_log(const fs::path& file, std::string_view text) {
-  const std::vector<std::string> lines = split(text, '\n');
+  std::vector<std::string> lines = split_lines(file, text);
+  std::erase_if(lines, [](const std::string& line) { return line.size() > logs::kLongestLogLine; });
   std::vector<Result> results = logs::read_lambda(file, lines);
   if (results.empty()) {
     results = logs::read_tf(lines);

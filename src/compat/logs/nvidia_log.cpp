@@ -1,4 +1,7 @@
+#include <climits>
+
 #include "base/json.h"
+#include "base/json_size.h"
 #include "compat/logs/readers.h"
 
 namespace gradmark::logs {
@@ -20,9 +23,8 @@ struct DllRecord {
 DllRecord record_in(const std::string& line) {
   DllRecord record;
   if (const auto text = after(line, "DLLL ")) {
-    // Deeper values are of no use, and are dropped before they can exhaust the stack.
-    const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 4; };
-    const Json json = Json::parse(*text, is_shallow, /*allow_exceptions=*/false);
+    if (json_excess(*text, 32, 2000)) return record;
+    const Json json = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
     if (!json.is_object() || !json.contains("data") || !json.at("data").is_object()) return record;
     record.is_parameters = json.contains("step") && json.at("step") == "PARAMETER";
     for (const auto& [key, value] : json.at("data").items()) {
@@ -35,6 +37,8 @@ DllRecord record_in(const std::string& line) {
       if (words[i] == ":") record.data[words[i - 1]] = words[i + 1];
     }
   }
+  // Each result copies its parameters, and none that matters is longer than a path.
+  std::erase_if(record.data, [](const auto& item) { return item.second.size() > PATH_MAX; });
   return record;
 }
 
@@ -74,7 +78,9 @@ std::vector<Result> read_nvidia(const std::vector<std::string>& lines) {
   // The phases that the run has yet to report.
   std::vector<Mode> awaited;
   const auto close_unfinished = [&] {
-    if (!awaited.empty()) results.push_back(result_from(parameters, awaited[0], ranks));
+    if (awaited.empty()) return;
+    check_run_count(results.size());
+    results.push_back(result_from(parameters, awaited[0], ranks));
     awaited.clear();
   };
   for (const std::string& line : lines) {
@@ -94,6 +100,7 @@ std::vector<Result> read_nvidia(const std::vector<std::string>& lines) {
       const auto rate = leading_number(record.get(key));
       if (!rate || !is_main_py) continue;
       std::erase(awaited, mode);
+      check_run_count(results.size());
       Result& result = results.emplace_back(result_from(parameters, mode, ranks));
       set_figure(result, *rate);
       if (!result.throughput) continue;

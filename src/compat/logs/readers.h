@@ -9,6 +9,9 @@ std::vector<Result> read_tf(const std::vector<std::string>& lines);
 std::vector<Result> read_nvidia(const std::vector<std::string>& lines);
 std::vector<Result> read_lambda(const fs::path& file, const std::vector<std::string>& lines);
 
+// Throws Error once a log has given too many.
+void check_run_count(size_t runs);
+
 // What follows the first `mark`, trimmed.
 std::optional<std::string_view> after(std::string_view line, std::string_view mark);
 // The finite number that the text starts with.

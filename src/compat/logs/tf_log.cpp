@@ -13,6 +13,7 @@ using TfHeader = std::map<std::string, std::string>;
 
 // Workers in lockstep time the same steps, so their totals are closer than this share.
 constexpr double kSameJob = 0.05;
+constexpr size_t kLongestHeaderValue = 4096;
 
 std::optional<std::string_view> field_of(const TfHeader& header, const std::string& key) {
   const auto found = header.find(key);
@@ -114,7 +115,8 @@ class TfLogReader {
   }
 
   void set(const std::string& key, std::string value) {
-    if (key == "Devices:" && !value.starts_with('[')) return;
+    // Each result copies its header, in which only the list of devices can be long.
+    if (key == "Devices:" ? !value.starts_with('[') : value.size() > kLongestHeaderValue) return;
     std::optional<int> task;
     if (key == "Devices:") {
       if (const auto number = leading_number(after(value, "/task:")); number && *number >= 0 && *number < 1e6)
@@ -132,9 +134,13 @@ class TfLogReader {
     if (task) task_ = task;
   }
 
+  void add_run(const TfHeader& header) {
+    check_run_count(results_.size());
+    results_.push_back(result_from(header));
+  }
+
   void close_unfinished() {
-    if (is_open_ && header_.contains("Model:") && header_.contains("Devices:") && !continues_job())
-      results_.push_back(result_from(header_));
+    if (is_open_ && header_.contains("Model:") && header_.contains("Devices:") && !continues_job()) add_run(header_);
     is_open_ = has_warmed_up_ = false;
   }
 
@@ -148,7 +154,7 @@ class TfLogReader {
     const bool is_close = std::abs(rate - rate_) <= kSameJob * rate_;
     const bool is_repeated = header_.empty() ? totals_ > 0 && is_close : continues_job() && (!is_open_ || is_close);
     if (!is_repeated) {
-      results_.push_back(result_from(job_ = header_));
+      add_run(job_ = header_);
       totals_ = 0;
       tasks_.clear();
     }

@@ -145,6 +145,11 @@ std::optional<SystemPrices> look_up_instance(const Sheet& catalogue, const std::
   std::optional<std::string> extra = hosts[0]->get("acceleratorname").empty() ? built_in_gpus(name) : std::nullopt;
   if (plus != std::string::npos) extra = instance.substr(plus + 1);
   const CatalogueRows accelerators = extra ? reader.accelerator_rows(*extra) : CatalogueRows();
+  if (hosts.size() * accelerators.size() > 1'000'000) {
+    throw InputError(
+        fmt::format("{} pairs {} with its accelerators in more than 1,000,000 ways", catalogue.file.string(), name),
+        "choose a --region, or keep only the rows that you need");
+  }
   if (extra) system.accelerators = reader.number(*accelerators[0], "acceleratorcount");
   system.on_demand_source = system.spot_source = hosts[0]->get("instancetype") + (extra ? " + " + *extra : "");
   system.on_demand = reader.cheapest(hosts, accelerators, "price", system.on_demand_source);

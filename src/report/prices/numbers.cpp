@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace gradmark {
@@ -14,8 +15,7 @@ namespace {
 
 // Nothing unless the whole part is in proper groups of three, or in none.
 std::optional<double> read_with(std::string_view number, char decimal) {
-  std::string text(number);
-  for (size_t at = text.find("’"); at != std::string::npos; at = text.find("’")) text.replace(at, 3, "'");
+  const std::string text = replace_all(number, "’", "'");
   const size_t point = std::min(text.find(decimal), text.size());
   std::string whole = text.substr(0, point);
   if (const size_t mark = whole.find_first_of(".,' "); mark != std::string::npos) {

@@ -13,6 +13,8 @@
 namespace gradmark {
 namespace {
 
+constexpr size_t kMostPricedSystems = 10'000;
+
 // One file may price a system's purchase, and another its rent.
 void add_system(std::vector<SystemPrices>& systems, SystemPrices more) {
   const auto known = std::ranges::find(systems, more.label, &SystemPrices::label);
@@ -65,6 +67,8 @@ std::vector<SystemPrices> read_prices(const PriceSources& sources) {
     Sheet sheet = read_sheet(file, name_keys);
     if (is_catalogue(sheet)) {
       catalogues.push_back(std::move(sheet));
+    } else if (sheet.records.size() > kMostPricedSystems) {
+      throw InputError(file.string() + " prices more than 10,000 systems", "keep only the rows that you need");
     } else {
       for (SystemPrices& system : prices_in(sheet)) add_system(systems, std::move(system));
     }

@@ -1,0 +1,94 @@
+"""Good inputs for each parser of parsers.cpp and more_parsers.cpp."""
+
+import gzip
+import io
+import json
+import struct
+from pathlib import Path
+
+from PIL import Image
+from support.machine import ROOT, gradmark
+from support.onnx import onnx_model
+
+
+def image(form):
+    picture = Image.linear_gradient("L").resize((16, 16)).convert("RGB") if form == "JPEG" else Image.new("P", (5, 3))
+    picture.save(stored := io.BytesIO(), form)
+    return stored.getvalue()
+
+
+def shard():
+    Path("set/0").mkdir(parents=True)
+    Path("set/0/a.jpg").write_bytes(image("JPEG"))
+    gradmark("data", "convert", "set", "shards")
+    return Path("shards/train-00000-of-00001").read_bytes()
+
+
+def as_json(value):
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def safetensors():
+    header = as_json({"a": {"dtype": "F16", "shape": [2], "data_offsets": [0, 4]}})
+    return [struct.pack("<Q", len(header)) + header + bytes(4)]
+
+
+def results():
+    whole = json.loads((ROOT / "tests/report/schema-1.json").read_text())
+    least = {"schema": 1, "status": "valid", "case": {"batch": 2}, "throughput": {"value": 1.5}, "steps": [{"at": 1}]}
+    return [as_json(whole), as_json([least, least]), b"[pod] gradmark-result: " + as_json(least) + b"\n"]
+
+
+LLAMA = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+ROPE = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
+CLUSTER = {"cluster": {"chief": ["c:1"], "worker": ["w:1"], "ps": ["p:1"]}, "task": {"type": "worker", "index": 0}}
+
+QUICK_TO_BUILD = {
+    "tfrecord": lambda: [(one := shard()) * 2, gzip.compress(one)],
+    "example": lambda: [shard()[12:-4]],
+    "image": lambda: [image("JPEG"), image("PNG")],
+    "idx": lambda: [struct.pack(">II8xIIII8x", 0x801, 2, 0x803, 2, 2, 2)],
+    "cifar": lambda: [bytes(3073)],
+    "safetensors": safetensors,
+    "labels": lambda: [b"n01440764\nn01443537\n", "a,n01440764\nb 3".encode("utf-16")],
+    "hosts": lambda: [b"gpu[008-010,15],r[0-1]n[1-2]"],
+    "tf-config": lambda: [as_json(CLUSTER)],
+    "flag-file": lambda: [
+        b"--batch_size=0x10\n// note\n-model\nvgg16\n--noxla\n--undefok=a\n--a\n\xe2\x80\x93momentum=1e-1\n--"
+    ],
+    "argparse": lambda: [b"--mode=train --batch 8 --use_cosine --lr_init 0.1 --dali"],
+    "lambda-config": lambda: [
+        b'N=4\nPyTorch_SSD_AMP_PARAMS=( a --batch-size "${N}" `b` $(c) ) # d\nNUM_GPU=$N\n'
+        b"declare -A BATCH_SIZE_FIX=( [PyTorch_SSD_AMP]='8' )\nsource v/fix.sh\nPyTorch_SSD_AMP_PARAMS[2]=3"
+    ],
+    "log": lambda: [
+        b"Model:       vgg16\nBatch size:  8 global\n4 per device\nNum batches: 9\n"
+        b"Devices:     ['/task:1/gpu:0']\nAccuracy @ 1 = 1\ntotal images/sec: 5.0\n",
+        b"DLL t - PARAMETER iter_unit : batch  mode : train \nNum GPUs 2\n"
+        b'DLLL {"step": [], "data": {"eval_throughput": 1}}',
+        b"/data/bert_base/bert_base\nPARAMETER steps : 3\ne2e_train_time : 2  training_sequences_per_second : 9",
+    ],
+    "frame": lambda: [b"GMK1\x0b\0\0\0\xa1\x64type\x64beat"],
+    "result": results,
+}
+MORE = {
+    "onnx": lambda: [onnx_model("MatMul", ["batch", "length", 4]), onnx_model("MatMul", [2, 4])],
+    "llama-config": lambda: [as_json(LLAMA), as_json(LLAMA | {"rope_scaling": ROPE, "tie_word_embeddings": True})],
+    "suite": lambda: [
+        b"name: a\nversion: 1\ndefaults: &d {steps: 2}\nlimits: {drift: 0.1}\ncases:\n- train: lenet\n  reference: 2\n"
+        b"  matrix: {batch: [1, 2], precision: 'fp32,bf16'}\n- {infer: [lenet, ncf], matrix: *d, price: 2/gpu}\n"
+    ],
+    "prices-csv": lambda: [
+        (ROOT / "docs/prices.example.csv").read_bytes(),
+        'Label;On-demand (€/h)\r\n"a;b";1.234,5\r\n'.encode("cp1252"),
+    ],
+    "prices-yaml": lambda: [
+        b"currency: USD\nsystems:\n- {label: a, on_demand: 3.06}\n- {label: b, purchase: 9000, lifetime: 36 months}\n",
+        b"a: &p {spot: $1.5}\nb: *p\n",
+    ],
+    "catalogue": lambda: [
+        b"InstanceType,AcceleratorName,AcceleratorCount,Price,SpotPrice,Region,AvailabilityZone\n"
+        b"n1,,,0.5,0.1,us,us-a\n,T4,1.0,0.35,0.2,us,us-a\n"
+    ],
+}
+SEEDS = QUICK_TO_BUILD | MORE
