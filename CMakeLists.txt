@@ -158,8 +158,8 @@ target_link_libraries(gradmark-worker PRIVATE gm_worker_main gm_gpu)
 set_target_properties(gradmark-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 
 include(cmake/compat.cmake)
-install(TARGETS gradmark DESTINATION bin)
-install(TARGETS gradmark-worker DESTINATION libexec)
+include(cmake/commit.cmake)
+include(cmake/install.cmake)
 
 if(GRADMARK_TESTS)
   add_executable(gradmark-kernels benchmarks/kernels/main.cpp)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Set-up shared by ./gradmark, ./check and benchmarks/run. The caller sets $root to the checkout.
+# Set-up shared by ./gradmark, ./check, packaging/ and benchmarks/run. The caller sets $root to the checkout.
 # Everything here reports on stderr; stdout belongs to the program that is run afterwards.
 
 : "${root:?}"
@@ -14,6 +14,9 @@ die() {
   if (($# > 1)); then printf '       %s\n' "$2" >&2; fi
   exit 1
 }
+
+# Makes FOLDER if need be, or stops with ADVICE.
+need_writable() { { mkdir -p -- "$1" && [[ -w $1 ]]; } 2>/dev/null || die "cannot write to $1" "$2"; }
 
 # Holds FILE's lock until the calling subshell ends.
 lock() {
@@ -69,8 +72,7 @@ environment() (
   digest=$({ cat "$spec" && if [[ -f $requirements ]]; then cat "$requirements"; fi; } | sha256sum)
   prefix=$cache/envs/${digest:0:12}
   if [[ ! -e $prefix/.complete ]]; then
-    { mkdir -p "$cache/envs" && [[ -w $cache/envs ]]; } 2>/dev/null ||
-      die "cannot write to $cache" "set GRADMARK_CACHE to a folder of yours with 5 GB free"
+    need_writable "$cache/envs" "set GRADMARK_CACHE to a folder of yours with 5 GB free"
     lock "$prefix.lock"
   fi
   if [[ ! -e $prefix/.complete ]]; then
@@ -107,27 +109,30 @@ cuda_options() {
 }
 
 # Configures if need be, and builds the two executables and any further targets given.
+# A warning is an error unless GRADMARK_ALLOW_WARNINGS is set, even in a file that was once compiled with it set.
 build_targets() (
-  local prefix targets=(gradmark gradmark-worker "$@") options=()
+  local prefix targets=(gradmark gradmark-worker "$@") options=() compile=$root/scripts/compile.sh
   [[ $(uname -sm) == "Linux x86_64" ]] ||
     die "the set-up supports x86-64 Linux only, and this is $(uname -sm)" "docs/building.md shows a plain CMake build"
   prefix=$(environment "$packages") || exit
-  { mkdir -p "$build" && [[ -w $build ]]; } 2>/dev/null ||
-    die "cannot write to $build" "copy the checkout to a folder of yours"
+  need_writable "$build" "copy the checkout to a folder of yours"
   lock "$build/lock"
   use_toolchain "$prefix"
   if [[ $backend == cuda ]]; then cuda_options "$prefix"; fi
   rm -f "$build/log"
   touch "$build/started"
-  if [[ ! -e $build/configured || $(<"$build/configured") != "$root $prefix" ]]; then
+  if [[ ! -e $build/configured || $(<"$build/configured") != "$compile $prefix" ]]; then
     say "building for ${backend^^} (once: 5 to 8 minutes on two cores); GRADMARK_BACKEND=cpu or cuda chooses"
     rm -rf "$build/CMakeCache.txt" "$build/CMakeFiles"
     logged "$build/log" cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-      -DCMAKE_CXX_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+      -DCMAKE_CXX_COMPILER="$prefix/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_CXX_COMPILER_LAUNCHER="$compile" \
       -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_BUILD_RPATH="$prefix/lib" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
       -DGRADMARK_TESTS=ON "${options[@]}" || die "could not configure the build; the whole log is $build/log"
     ln -sfn "$prefix" "$build/env"
-    printf '%s\n' "$root $prefix" >"$build/configured"
+    printf '%s\n' "$compile $prefix" >"$build/configured"
+  fi
+  if [[ -z ${GRADMARK_ALLOW_WARNINGS:-} && -e $build/warned ]]; then
+    (cd "$build" && xargs -a warned -d '\n' rm -f -- && rm warned)
   fi
   if [[ -t 2 ]]; then
     ninja -C "$build" -j "$(build_jobs)" "${targets[@]}" >&2 </dev/null 9>&- || die "the build failed"

@@ -7,7 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/version.h"
+#include "cli/about.h"
+#include "cli/completion.h"
+#include "cli/man_page.h"
 #include "compat/flags/dashes.h"
 #include "report/console.h"
 
@@ -22,18 +24,14 @@ std::string overview(const std::vector<Command>& commands, const std::string& pr
   for (const Command& command : commands) {
     if (command.name.starts_with(prefix)) text += fmt::format("  {:<19}{}\n", command.name, command.summary);
   }
-  return text + "\nTry `gradmark suite quick`. `gradmark COMMAND --help` lists a command's options.\n";
+  return text +
+         "\nTry `gradmark suite quick`. `gradmark COMMAND --help` lists a command's options.\n"
+         "There are also --version, --man-page and --completion SHELL.\n";
 }
 
 std::string help_for(const Command& command) {
-  std::string text = fmt::format("{}\n\nUsage: gradmark {} {}[OPTIONS]{}\n", command.summary, command.name,
-                                 command.operands.empty() ? "" : join(command.operands, " ") + " ",
-                                 command.takes_rest ? " -- COMMAND..." : "");
-  Words groups;
-  for (const Option& option : command.options) {
-    if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
-  }
-  for (const std::string& group : groups) {
+  std::string text = fmt::format("{}\n\nUsage: {}\n", command.summary, usage_of(command));
+  for (const std::string& group : groups_of(command)) {
     text += fmt::format("\n{}:\n", group);
     for (const Option& option : command.options) {
       if (option.group == group)
@@ -130,16 +128,50 @@ void check_counts(const Command& command, const Arguments& arguments) {
   }
 }
 
+// Returns whether the words ask about the program itself.
+bool describe_program(const std::vector<Command>& commands, const Words& words) {
+  if (words.empty()) return false;
+  if (words[0] == "--completion" || words[0].starts_with("--completion=")) {
+    const Words parts = split(join(words, "="), '=');
+    if (parts.size() != 2) throw InputError("--completion needs one shell", "give bash, zsh or fish");
+    print(completion_script(parts[1]));
+    return true;
+  }
+  if (words[0] != "--version" && words[0] != "--man-page") return false;
+  if (words.size() > 1) throw InputError(fmt::format("{} takes nothing more", words[0]), "give it alone");
+  if (words[0] == "--version") {
+    print_version();
+  } else {
+    print(man_page(commands));
+  }
+  return true;
+}
+
 }  // namespace
 
+std::string usage_of(const Command& command) {
+  return fmt::format("gradmark {} {}[OPTIONS]{}", command.name,
+                     command.operands.empty() ? "" : join(command.operands, " ") + " ",
+                     command.takes_rest ? " -- COMMAND..." : "");
+}
+
+Words groups_of(const Command& command) {
+  Words groups;
+  for (const Option& option : command.options) {
+    if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
+  }
+  return groups;
+}
+
 std::optional<Invocation> parse_command_line(const std::vector<Command>& commands, Words words) {
+  if (!words.empty() && words[0] == "--complete") {
+    print(completions(commands, {words.begin() + 1, words.end()}));
+    return std::nullopt;
+  }
   for (std::string& word : words) {
     if (const auto note = mend_dashes(word)) complain("note", *note, "");
   }
-  if (words == Words{"--version"}) {
-    print(fmt::format("gradmark {}\n", version()));
-    return std::nullopt;
-  }
+  if (describe_program(commands, words)) return std::nullopt;
   if (words.size() > 1 && words[0] == "help") std::ranges::rotate(words, words.begin() + 1), words.back() = "--help";
   std::string prefix;
   const Command* command = take_command(commands, words, prefix);

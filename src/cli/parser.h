@@ -16,8 +16,13 @@ struct Invocation {
   Arguments arguments;
 };
 
-// `words` leaves out the program's name. Nothing if help or the version was asked for, which it has then printed.
-// Throws InputError.
+// "gradmark train MODEL [OPTIONS]"
+std::string usage_of(const Command& command);
+// The headings of its options, in the order of their first use.
+std::vector<std::string> groups_of(const Command& command);
+
+// `words` leaves out the program's name. Nothing if they ask about the program itself, as for help or the version,
+// which it has then printed. Throws InputError.
 std::optional<Invocation> parse_command_line(const std::vector<Command>& commands, std::vector<std::string> words);
 
 }  // namespace gradmark

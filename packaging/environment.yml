@@ -1,0 +1,11 @@
+# The tools that make the tarball and the conda package, and that install the package in tests.
+name: gradmark-packaging
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - patchelf
+  - pigz
+  - rattler-build=0.63
+  - micromamba=2
