@@ -62,16 +62,22 @@ void show_rate(const char* name, double amount, const char* unit, const std::fun
 void time_other_kernels() {
   using kernels::Element;
   constexpr int64_t kCount = 1 << 20;
-  std::vector<float> x(kCount, 0.5), y(kCount, 0.5), first(kCount, 1), second(kCount, 1);  // NOLINT(*-isolate-declaration)
-  const auto show = [](const char* name, const std::function<void()>& work) { show_rate(name, kCount, "values/ns", work); };
+  std::vector<float> x(kCount, 0.5), y(kCount, 0.5), first(kCount, 1),
+      second(kCount, 1);  // NOLINT(*-isolate-declaration)
+  const auto show = [](const char* name, const std::function<void()>& work) {
+    show_rate(name, kCount, "values/ns", work);
+  };
   const int block = std::max(8, kernels::lanes());
   const kernels::Planes planes{Element::kFp32, block, kCount / block, 1};
   const kernels::Affine affine{first.data(), second.data(), true};
   show("batch norm: moments", [&] { moments(planes, x.data()); });
   show("batch norm: normalise", [&] { normalize(planes, affine, x.data(), nullptr, y.data()); });
-  show("batch norm: gradient sums", [&] { gradient_sums(planes, affine, {y.data()}, x.data(), first.data(), nullptr); });
-  show("batch norm: input gradient", [&] { input_gradient(planes, affine, {x.data()}, x.data(), {first.data()}, y.data()); });
-  show("add and ReLU", [&] { kernels::pointwise({.a = x.data(), .b = first.data(), .relu = true, .out = y.data()}, 0, kCount); });
+  show("batch norm: gradient sums",
+       [&] { gradient_sums(planes, affine, {y.data()}, x.data(), first.data(), nullptr); });
+  show("batch norm: input gradient",
+       [&] { input_gradient(planes, affine, {x.data()}, x.data(), {first.data()}, y.data()); });
+  show("add and ReLU",
+       [&] { kernels::pointwise({.a = x.data(), .b = first.data(), .relu = true, .out = y.data()}, 0, kCount); });
   show("dropout", [&] { kernels::dropout({Element::kFp32, x.data(), y.data(), 0.1F}, 0, kCount); });
   show("softmax", [&] { kernels::softmax(x.data(), kCount, 1, 1, y.data()); });
   show("column sums", [&] { kernels::sum_columns({1024, 1024}, x.data(), {0, 1024}, y.data()); });
@@ -83,7 +89,8 @@ void time_other_kernels() {
   std::vector<float> scratch(kernels::attention_scratch_size(head.length));
   const double flops = 4.0 * 384 * 384 * 64;
   show_rate("attention, length 384", flops, "GFLOP/s", [&] {
-    for (int64_t part = 0; part < kernels::query_blocks(head.length); ++part) attend(head, part, y.data(), scratch.data());
+    for (int64_t part = 0; part < kernels::query_blocks(head.length); ++part)
+      attend(head, part, y.data(), scratch.data());
   });
   show_rate("its gradients", 2 * flops, "GFLOP/s",
             [&] { attention_gradients(head, x.data(), {y.data(), first.data(), second.data()}, scratch.data()); });

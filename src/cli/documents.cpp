@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "compat/logs/import.h"
 #include "report/console.h"
@@ -44,7 +45,7 @@ LoadedResults read_operands(const std::vector<std::string>& operands) {
 void select_table(Document& document, const std::string& name) {
   std::vector<std::string> names{"all"};
   for (const DataTable* table : document.tables()) names.push_back(table->name);
-  if (std::ranges::count(names, name) == 0)
+  if (!is_among(name, names))
     throw InputError(fmt::format("--table: these results give no table '{}'", name),
                      "give one of: " + join(names, ", "));
   if (name == "all") return;

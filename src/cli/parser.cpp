@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/about.h"
@@ -48,7 +49,7 @@ const Command* take_command(const std::vector<Command>& commands, Words& words, 
     for (const Command& command : commands) {
       if (!command.name.starts_with(prefix)) continue;
       const std::string word = split(command.name.substr(prefix.size()), ' ')[0];
-      if (std::ranges::count(choices, word) == 0) choices.push_back(word);
+      if (!is_among(word, choices)) choices.push_back(word);
     }
     const std::string name = prefix + choices[index_of_choice("command", words[0], choices)];
     words.erase(words.begin());
@@ -158,7 +159,7 @@ std::string usage_of(const Command& command) {
 Words groups_of(const Command& command) {
   Words groups;
   for (const Option& option : command.options) {
-    if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
+    if (!is_among(option.group, groups)) groups.push_back(option.group);
   }
   return groups;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "cli/applicability.h"
@@ -22,14 +23,14 @@ constexpr size_t kMostCases = 10'000;
 
 bool applies_to(Mode mode, const Option& option) {
   const std::string& name = option.name;
-  const auto among = [&](std::initializer_list<std::string_view> names) { return std::ranges::count(names, name) > 0; };
-  if (mode == Mode::kProbe) return among({"device", "threads", "isa", "ranks", "collectives", "timeout", "label"});
+  if (mode == Mode::kProbe)
+    return is_among(name, {"device", "threads", "isa", "ranks", "collectives", "timeout", "label"});
   if (mode == Mode::kData && name != "image-size" && (option.group == "Serving" || option.group == "The model's size"))
     return false;
   return mode != Mode::kData ||
-         !among({"nearest-precision", "batch-for", "save", "training-accuracy", "until-accuracy", "engine", "isa",
-                 "precision", "weights", "optimizer", "learning-rate", "weight-decay", "emulate", "profile", "sync",
-                 "collectives", "gradient-precision", "project", "project-bandwidth"});
+         !is_among(name, {"nearest-precision", "batch-for", "save", "training-accuracy", "until-accuracy", "engine",
+                          "isa", "precision", "weights", "optimizer", "learning-rate", "weight-decay", "emulate",
+                          "profile", "sync", "collectives", "gradient-precision", "project", "project-bandwidth"});
 }
 
 Cases multiply(const Cases& cases, const CaseOption& option, const std::string& text) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "cli/applicability.h"
@@ -16,15 +17,11 @@
 namespace gradmark {
 namespace {
 
-bool is_one_of(const std::string& name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
-
 // Each layer's length, and its way to give the batch, replace those of the layers below.
 void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
   for (const auto& [name, values] : layer) {
     for (const auto& rivals : {std::vector<std::string>{"steps", "duration", "epochs"}, {"batch", "concurrency"}}) {
-      if (std::ranges::count(rivals, name) == 0) continue;
+      if (!is_among(name, rivals)) continue;
       for (const std::string& rival : rivals) options.erase(rival);
     }
   }
@@ -37,8 +34,7 @@ bool suits(const std::string& name, const Case& kind, const SuiteOptions& all) {
     return all.contains(option) &&
            std::ranges::all_of(all.at(option), [&](const std::string& one) { return one == value; });
   };
-  const bool serves =
-      all.contains("scenario") && !why_not("scenario", kind) && std::ranges::count(all.at("scenario"), "server") > 0;
+  const bool serves = all.contains("scenario") && !why_not("scenario", kind) && is_among("server", all.at("scenario"));
   const bool has_data = all.contains("data") && !only("data", "synthetic") && !why_not("data", kind) && !serves;
   if (why_not(name, kind) || ((needs_real_data(name) || name == "epochs") && !has_data)) return false;
   if (name == "latency-limit") return serves;
@@ -168,8 +164,8 @@ class SuitePlanner {
         std::ranges::count_if(suite_->entries, [](const SuiteEntry& one) { return one.reference.has_value(); });
     if (scored > 0) place.scored_cases = scored;
     const bool same_work = std::ranges::all_of(overrides_, [](const auto& option) {
-      return is_one_of(option.first, {"steps", "duration", "warmup", "repeat", "timeout", "label", "device", "threads",
-                                      "isa", "seed", "price", "wrap", "worker", "before-case"});
+      return is_among(option.first, {"steps", "duration", "warmup", "repeat", "timeout", "label", "device", "threads",
+                                     "isa", "seed", "price", "wrap", "worker", "before-case"});
     });
     if (same_work) place.reference = entry.reference;
     return planned;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "analysis/cost.h"
+#include "base/among.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -46,7 +47,7 @@ std::vector<WorkerVariant> worker_variants(const Arguments& arguments) {
     WorkerVariant variant{std::string(trim(wraps[i % wraps.size()])), workers[i % workers.size()]};
     // One worker beside several wrappers is the one inside them.
     if (wraps.size() > workers.size() && variant.wrap.empty()) variant.worker.clear();
-    if (std::ranges::count(variants, variant) > 0)
+    if (is_among(variant, variants))
       throw InputError("two variants have the same --wrap and --worker", "to run one twice, use --repeat");
     if (!variant.wrap.empty() && shell_words(variant.wrap).empty())
       throw InputError("--wrap holds no command", "give a command, or \"\" for none");

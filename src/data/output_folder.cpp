@@ -123,8 +123,8 @@ WriteSummary write_data_set(const fs::path& folder, const OutputPlan& plan, int 
 
   // Otherwise malloc hands each image's buffers back to the kernel, and faulting them in again takes a third of the
   // time.
-  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
   int64_t total = 0;
   int64_t done = 0;
   for (const PlannedFile* file : missing) total += file->count;

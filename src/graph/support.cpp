@@ -15,10 +15,11 @@ bool is_in_tuned(const Node& node) {
   if (const auto* norm = std::get_if<op::LayerNorm>(&node.operation)) return !norm->rms;
   if (const auto* how = std::get_if<op::Summarize>(&node.operation)) return *how != op::Summarize::kMean;
   if (node.is<op::Multiply>()) return node.shape.size() == 4;
-  
+
   if (const auto* concat = std::get_if<op::Concat>(&node.operation)) return concat->axis == 1;
   return node.is<op::Input, op::Normalize, op::Learned, op::Conv, op::BatchNorm, op::Relu, op::Add, op::MaxPool,
-                 op::AveragePool, op::GlobalAveragePool, op::Dropout, op::Reshape, op::CrossEntropy, op::Dot, op::Linear, op::Embedding, op::Positions, op::Transpose>();
+                 op::AveragePool, op::GlobalAveragePool, op::Dropout, op::Reshape, op::CrossEntropy, op::Dot,
+                 op::Linear, op::Embedding, op::Positions, op::Transpose>();
 }
 
 // An embedding adds to the gradient that a later layer has left, and no other layer does.

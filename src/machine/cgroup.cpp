@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/text.h"
 #include "machine/mounts.h"
 
@@ -36,7 +37,7 @@ std::vector<fs::path> Cgroup::folders(std::string_view controller) const {
     if (fields.size() < 3) continue;
     const std::string path = line.substr(fields[0].size() + fields[1].size() + 2);
     if (fields[1].empty()) v2 = path;
-    if (std::ranges::count(split(fields[1], ','), controller) > 0) v1 = path;
+    if (is_among(controller, split(fields[1], ','))) v1 = path;
   }
   for (const Mount& mount : parse_mounts(mountinfo_)) {
     if (v1 ? mount.type != "cgroup" || !mount.has_option(controller) : mount.type != "cgroup2") continue;

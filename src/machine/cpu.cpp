@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <set>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -84,7 +85,7 @@ int usable_threads() { return threads_for(allowed_cores().size(), Cgroup().cpu_q
 std::optional<std::string> cpu_name() { return value_of(first_processor(), "model name"); }
 
 bool cpu_has_flag(std::string_view flag) {
-  return std::ranges::count(split_words(value_of(first_processor(), "flags").value_or("")), flag) > 0;
+  return is_among(flag, split_words(value_of(first_processor(), "flags").value_or("")));
 }
 
 std::optional<std::string> binding_warning() {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -58,9 +59,9 @@ std::vector<std::string> words_in(std::string_view name) {
 }
 
 bool has_words(const std::vector<std::string>& words, std::string_view wanted) {
-  return !wanted.empty() && std::ranges::all_of(words_in(wanted), [&](const std::string& word) {
-    return std::ranges::count(words, word) > 0;
-  }) && std::ranges::find_first_of(words, kOtherProducts) == words.end();
+  return !wanted.empty() &&
+         std::ranges::all_of(words_in(wanted), [&](const std::string& word) { return is_among(word, words); }) &&
+         std::ranges::find_first_of(words, kOtherProducts) == words.end();
 }
 
 // "10gb" of a MIG profile or a card, or "10c" of a vGPU profile. The last counts: "A100-80GB MIG 1g.10gb".

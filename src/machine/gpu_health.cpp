@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/units.h"
 
 namespace gradmark {
@@ -48,7 +49,7 @@ std::vector<std::string> health_warnings(const Gpu& gpu, const GpuHealth& before
 }
 
 std::string throttling_remedy(const std::vector<std::string>& reasons) {
-  const auto has = [&](std::string_view reason) { return std::ranges::count(reasons, reason) > 0; };
+  const auto has = [&](std::string_view reason) { return is_among(reason, reasons); };
   if (has("heat")) return "check the airflow and the fans";
   if (has("power brake") || has("hardware slowdown")) return "check the power supply and the cooling";
   if (has("clock setting")) return "undo that with `nvidia-smi --reset-applications-clocks` and `--reset-gpu-clocks`";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/among.h"
 #include "base/text.h"
 
 namespace gradmark {
@@ -22,26 +23,22 @@ std::string unescape(std::string_view text) {
   return plain;
 }
 
-bool among(std::string_view type, std::initializer_list<std::string_view> types) {
-  return std::ranges::find(types, type) != types.end();
-}
-
 }  // namespace
 
-bool Mount::has_option(std::string_view option) const { return std::ranges::count(split(options, ','), option) > 0; }
+bool Mount::has_option(std::string_view option) const { return is_among(option, split(options, ',')); }
 
-bool Mount::is_memory() const { return among(type, {"tmpfs", "ramfs", "devtmpfs", "rootfs"}); }
+bool Mount::is_memory() const { return is_among(type, {"tmpfs", "ramfs", "devtmpfs", "rootfs"}); }
 
-bool Mount::is_nfs() const { return among(type, {"nfs", "nfs4"}); }
+bool Mount::is_nfs() const { return is_among(type, {"nfs", "nfs4"}); }
 
 bool Mount::is_network() const {
-  return is_nfs() || among(type, {"cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "panfs", "9p",
-                                  "virtiofs", "afs", "fuse.glusterfs", "fuse.sshfs", "fuse.s3fs", "fuse.gcsfuse",
-                                  "fuse.juicefs", "fuse.rclone", "fuse.ceph-fuse", "fuse.daos"});
+  return is_nfs() || is_among(type, {"cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "panfs", "9p",
+                                     "virtiofs", "afs", "fuse.glusterfs", "fuse.sshfs", "fuse.s3fs", "fuse.gcsfuse",
+                                     "fuse.juicefs", "fuse.rclone", "fuse.ceph-fuse", "fuse.daos"});
 }
 
 bool Mount::is_on_block_device() const {
-  return among(type, {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat", "ntfs3", "overlay"});
+  return is_among(type, {"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat", "ntfs3", "overlay"});
 }
 
 std::vector<Mount> parse_mounts(std::string_view mountinfo) {

@@ -15,7 +15,7 @@ const std::vector<Model>& all_models() {
                                              berts(),
                                              {gnmt(), ncf(), tacotron2(), waveglow()},
                                              small_jobs(),
-                                             {vit_b16(), gpt2(), tiny_net()},
+                                             {vit_b16(), gpt2()},
                                              llamas()}) {
       all.insert(all.end(), family.begin(), family.end());
     }

@@ -22,7 +22,6 @@ Model waveglow();
 std::vector<Model> small_jobs();
 Model vit_b16();
 Model gpt2();
-Model tiny_net();
 std::vector<Model> llamas();
 
 }  // namespace gradmark

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "base/among.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -166,7 +167,7 @@ void gather_nodes(Switchboard& switchboard, const JobSetup& setup, Roster& roste
     if (!event->message) std::ranges::replace(roster.links, event->link, -1);
     const auto greeting = greeting_in(*event);
     if (!greeting || greeting->token != token) {
-      if (std::ranges::count(roster.links, event->link) == 0) switchboard.close(event->link);
+      if (!is_among(event->link, roster.links)) switchboard.close(event->link);
       continue;
     }
     welcome(switchboard, event->link);

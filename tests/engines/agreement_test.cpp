@@ -171,15 +171,19 @@ Graph random_transformer() {
   const int words = pick(2, 40);
   const bool embeds = pick(0, 2) > 0;
   Value x = embeds ? table.embedding(next().indices(words, {batch, pick(2, 21)}), words, width)
-                   : next().concat({next().token("token", {batch, 1, width}), next().transpose(next().learned({batch, width, pick(1, 20)}))});
+                   : next().concat({next().token("token", {batch, 1, width}),
+                                    next().transpose(next().learned({batch, width, pick(1, 20)}))});
   x = next().add_positions(x, "weight", 21);
   const auto linear = [&](const Value& from, int features) {
-    return next().with(&Builder::Style::frozen, pick(0, 4) == 0).linear(from, {features, pick(0, 3) > 0, pick(0, 1) == 0});
+    return next()
+        .with(&Builder::Style::frozen, pick(0, 4) == 0)
+        .linear(from, {features, pick(0, 3) > 0, pick(0, 1) == 0});
   };
   for (int layers = pick(1, 2); layers > 0; --layers) {
     Value y = next().with(&Builder::Style::frozen, pick(0, 4) == 0).layer_norm(x, {});
-    y = next().attention(pick(0, 1) == 0 ? std::vector{linear(y, 3 * width)} : std::vector{linear(y, width), linear(y, width), y},
-                         {.heads = heads, .causal = pick(0, 1) == 0});
+    y = next().attention(
+        pick(0, 1) == 0 ? std::vector{linear(y, 3 * width)} : std::vector{linear(y, width), linear(y, width), y},
+        {.heads = heads, .causal = pick(0, 1) == 0});
     x = next().add(linear(y, width), x);
     y = next().activate(linear(x, pick(1, 70)), pick(0, 1) == 0 ? op::Activation::kGelu : op::Activation::kGeluTanh);
     x = next().add(x, linear(y, width));
@@ -206,7 +210,8 @@ TEST(Engines, AgreeOnAWideBlockWithAnyNumberOfThreads) {
   const auto torch = run("torch", graph, {.optimizer = {.learning_rate = 0}});
   for (const int threads : {1, 3, 16}) {
     const auto tuned = run("tuned", graph, {.threads = threads, .optimizer = {.learning_rate = 0}});
-    for (size_t part = 0; part < tuned.size(); ++part) EXPECT_LT(relative_error(tuned[part], torch[part]), 1e-3) << threads;
+    for (size_t part = 0; part < tuned.size(); ++part)
+      EXPECT_LT(relative_error(tuned[part], torch[part]), 1e-3) << threads;
   }
 }
 

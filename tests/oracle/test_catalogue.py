@@ -70,7 +70,7 @@ def test_the_catalogue_names_units_and_engines():
         return {name for name, model in catalogue().items() if value in model[key]}
 
     convolutional = {name for name, model in catalogue().items() if model["image_size"]} - {"ssd300", "vit-b16"}
-    assert having("engines", "tuned") == convolutional
+    assert having("engines", "tuned") == convolutional | {"bert-base", "bert-large", "vit-b16", "gpt2"}
     assert having("engines", "onnxruntime") >= convolutional | {"bert-base", "bert-large"}
     assert having("unit", "tokens") == {"gnmt", "gpt2", "llama-135m", "llama-1b", "llama-8b"}
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "cli/job.h"
 #include "cli/parser.h"
@@ -20,14 +21,14 @@ OwnOptions own_options() {
                               "node-rank", "interface",    "join-timeout", "peer-timeout", "stall-timeout"};
   OwnOptions own;
   for (const Option& option : train_command().options) {
-    if (std::ranges::count(kNames, option.name) > 0) own[option.name] = !option.value.empty();
+    if (is_among(option.name, kNames)) own[option.name] = !option.value.empty();
   }
   return own;
 }
 
 // Returns whether help was asked for.
 bool print_help(const Command& command, const FlagTable& table, const std::vector<std::string>& words) {
-  if (std::ranges::count(words, "--helpmarkdown") > 0) {
+  if (is_among("--helpmarkdown", words)) {
     print(flags_as_markdown(table));
     return true;
   }
@@ -46,7 +47,7 @@ bool print_help(const Command& command, const FlagTable& table, const std::vecto
 CommandLine with_own(CommandLine command, const Flags& flags) {
   for (const auto& [name, takes_value] : own_options()) {
     const auto translated = std::ranges::find(command.words, "--" + name);
-    if (translated != command.words.end() && std::ranges::count(flags.own, "--" + name) > 0)
+    if (translated != command.words.end() && is_among("--" + name, flags.own))
       command.words.erase(translated, translated + (takes_value ? 2 : 1));
   }
   command.words.insert(command.words.end(), flags.own.begin(), flags.own.end());

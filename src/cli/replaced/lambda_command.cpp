@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/applicability.h"
@@ -203,7 +204,7 @@ Command lambda_command() {
     };
     // These would put figures of another kind in Lambda's tables.
     constexpr std::array kForeign{"emulate", "sync", "baseline-data", "until-accuracy", "save"};
-    if (std::ranges::any_of(kLambdaModels, applies) && std::ranges::count(kForeign, option.name) == 0)
+    if (std::ranges::any_of(kLambdaModels, applies) && !is_among(option.name, kForeign))
       options.push_back(std::move(option));
   }
   options.push_back(

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/names.h"
 
@@ -87,8 +88,7 @@ FlagTable::FlagTable(std::string tool_name, std::vector<FlagRow> all_rows)
 }
 
 const Flag* FlagTable::find(std::string_view name) const {
-  const auto found =
-      std::ranges::find_if(flags, [&](const Flag& flag) { return std::ranges::count(flag.names, name) > 0; });
+  const auto found = std::ranges::find_if(flags, [&](const Flag& flag) { return is_among(name, flag.names); });
   return found == flags.end() ? nullptr : &*found;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/lines.h"
 #include "base/text.h"
@@ -14,10 +15,6 @@ namespace {
 constexpr int64_t kLargestConfig = 1'000'000;
 constexpr int kMostSources = 50;
 constexpr size_t kBertBatchIndex = 4;
-
-bool is_any(const std::string& word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
 
 // A value, and where it was set.
 struct Setting {
@@ -79,13 +76,13 @@ class ConfigReader {
 
   void carry_out(const Statement& statement, const std::string& place) {
     const std::string& first = statement.words.at(0);
-    if (is_any(first, {"source", "."}) && statement.words.size() > 1) return follow(statement.words[1]);
-    if (is_any(first, {"if", "for", "while", "until", "case", "function", "eval", "unset", "let", "return", "exit", "[",
-                       "[[", "test"}) ||
-        std::ranges::any_of(statement.words, [](const std::string& word) { return is_any(word, {"&&", "||"}); }))
+    if (is_among(first, {"source", "."}) && statement.words.size() > 1) return follow(statement.words[1]);
+    if (is_among(first, {"if", "for", "while", "until", "case", "function", "eval", "unset", "let", "return", "exit",
+                         "[", "[[", "test"}) ||
+        std::ranges::any_of(statement.words, [](const std::string& word) { return is_among(word, {"&&", "||"}); }))
       throw InputError(fmt::format("`{}` would take running the file", join(statement.words, " ")),
                        "use only assignments and `source`");
-    const bool declares = is_any(first, {"declare", "export", "readonly", "typeset"});
+    const bool declares = is_among(first, {"declare", "export", "readonly", "typeset"});
     if (!declares && first.find('=') == std::string::npos &&
         (statement.words.size() == 1 || !statement.words[1].starts_with('='))) {
       config_.notes.push_back(fmt::format("{}: `{}` is skipped, since the file is never run", place, first));
@@ -170,7 +167,7 @@ class ConfigReader {
     if (task.find("bert") != std::string::npos)
       return words.size() > kBertBatchIndex ? &words[kBertBatchIndex] : nullptr;
     for (size_t i = words.size(); i-- > 1;) {
-      if (is_any(words[i - 1].text, {"--batch-size", "--train-batch-size"})) return &words[i];
+      if (is_among(words[i - 1].text, {"--batch-size", "--train-batch-size"})) return &words[i];
     }
     return nullptr;
   }

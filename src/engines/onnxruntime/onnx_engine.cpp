@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "graph/memory.h"
 #include "graph/support.h"
@@ -123,8 +124,8 @@ class OnnxEngine final : public Engine {
  public:
   std::optional<std::string> obstacle(const Graph& graph, const EngineSettings& settings) const override {
     if (settings.mode == Mode::kTrain) return "the onnxruntime engine does not train; use --engine torch or tuned";
-    if (!settings.on_cpu() && (!settings.device.starts_with("cuda") ||
-                               std::ranges::count(Ort::GetAvailableProviders(), "CUDAExecutionProvider") == 0))
+    if (!settings.on_cpu() &&
+        (!settings.device.starts_with("cuda") || !is_among("CUDAExecutionProvider", Ort::GetAvailableProviders())))
       return "this build's ONNX Runtime has no CUDA; use --device cpu, or --engine torch";
     const bool has_tf32 = !settings.on_cpu() && settings.capability >= kAmpere;
     if (settings.precision != Precision::kFp32 && (settings.precision != Precision::kTf32 || !has_tf32))

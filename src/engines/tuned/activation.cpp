@@ -27,7 +27,8 @@ void add_activation(Compiler& c, int id) {
   const dnnl::algorithm algorithm = algorithm_of(activation);
   const float most = activation == op::Activation::kRelu6 ? 6 : 0;
   // Then the input need not be kept.
-  const bool gradient_follows_from_output = activation == op::Activation::kRelu6 || activation == op::Activation::kSigmoid;
+  const bool gradient_follows_from_output =
+      activation == op::Activation::kRelu6 || activation == op::Activation::kSigmoid;
   const Tensor x = plan.as_blocked(c.values[input]);
   const Tensor y = c.values[id] = plan.temporary(x.layout);
   const dnnl::eltwise_forward::primitive_desc forward(plan.engine(), dnnl::prop_kind::forward_training, algorithm,
@@ -39,7 +40,9 @@ void add_activation(Compiler& c, int id) {
     const Tensor dx = plan.temporary(y.layout);
     plan.add(dnnl::eltwise_backward::primitive_desc(plan.engine(), algorithm, dx.layout, dy.layout, y.layout, 0, most,
                                                     forward, Plan::attributes()),
-             {gradient_follows_from_output ? std::pair(DNNL_ARG_DST, y) : std::pair(DNNL_ARG_SRC, x), {DNNL_ARG_DIFF_DST, dy}, {DNNL_ARG_DIFF_SRC, dx}});
+             {gradient_follows_from_output ? std::pair(DNNL_ARG_DST, y) : std::pair(DNNL_ARG_SRC, x),
+              {DNNL_ARG_DIFF_DST, dy},
+              {DNNL_ARG_DIFF_SRC, dx}});
     c.contribute(input, dx);
   });
 }
@@ -54,13 +57,14 @@ void add_dropout(Compiler& c, int id) {
     // Later layers may write over a feature map, so that is copied all the same.
     if (rate == 0 && x.layout.get_ndims() < 4) return x;
     Tensor y = plan.temporary(x.layout);
-    plan.add({x, y}, [&plan, key, rate, x, y, element = x.element(), count = element_count(x.layout.get_padded_dims())] {
-      const kernels::Dropout work{element, plan.data(x), plan.data(y), rate, static_cast<uint32_t>(*key)};
-      parallel_ranges(count, [&](int64_t begin, int64_t end) { kernels::dropout(work, begin, end); });
-    });
+    plan.add({x, y},
+             [&plan, key, rate, x, y, element = x.element(), count = element_count(x.layout.get_padded_dims())] {
+               const kernels::Dropout work{element, plan.data(x), plan.data(y), rate, static_cast<uint32_t>(*key)};
+               parallel_ranges(count, [&](int64_t begin, int64_t end) { kernels::dropout(work, begin, end); });
+             });
     return y;
   };
-  
+
   c.values[id] = mask(plan.as_blocked(c.values[input]));
   c.on_backward(id, [=, &c] { c.contribute(input, mask(c.gradient(id))); });
 }

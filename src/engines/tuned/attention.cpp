@@ -61,7 +61,8 @@ void add_attention(Compiler& c, int id) {
   plan.add(joined(heads.in, {y, scratch.tensor()}), [=, &plan, blocks = kernels::query_blocks(node.shape[1])] {
     parallel_pieces(heads.count() * blocks, [&](int64_t piece) {
       const int64_t head = piece / blocks;
-      kernels::attend(heads[head], piece % blocks, plan.data<float>(y) + heads.offset(head, heads.shape[2]), scratch.own());
+      kernels::attend(heads[head], piece % blocks, plan.data<float>(y) + heads.offset(head, heads.shape[2]),
+                      scratch.own());
     });
   });
 

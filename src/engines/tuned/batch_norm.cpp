@@ -67,8 +67,8 @@ class Division {
 // A convolution can normalise as it reads, and again for its weights' gradient, which saves storing a tensor.
 bool is_left_to_reader(const Compiler& c, const Group& group) {
   const std::vector<int>& readers = c.readers[group.output];
-  return c.training && c.plan.type() == Type::f32 && group.relu && group.residual < 0 && group.output != c.graph.output &&
-         readers.size() == 1 && c.node(readers[0]).is<op::Conv>();
+  return c.training && c.plan.type() == Type::f32 && group.relu && group.residual < 0 &&
+         group.output != c.graph.output && readers.size() == 1 && c.node(readers[0]).is<op::Conv>();
 }
 
 // A chain of batch norm, add and ReLU.

@@ -101,7 +101,8 @@ Tensor Compiler::gradient_past_relu(int id) {
 }
 
 bool Compiler::is_term(const Tensor& tensor) const {
-  return std::ranges::any_of(terms | std::views::join, [&](const Tensor& term) { return term.buffer.id == tensor.buffer.id; });
+  return std::ranges::any_of(terms | std::views::join,
+                             [&](const Tensor& term) { return term.buffer.id == tensor.buffer.id; });
 }
 
 Tensor compile(Compiler& c) {

@@ -19,7 +19,8 @@ class Parameters {
   // The arguments must live until the plan is allocated.
   Parameters(Plan& plan, const Graph& graph, const Weights& weights);
 
-  // Gives a parameter its place, followed by zeros up to a whole block of channels. Layers that share one must ask for the same layout.
+  // Gives a parameter its place, followed by zeros up to a whole block of channels. Layers that share one must ask for
+  // the same layout.
   Entry declare(int index, const Layout& layout);
   const Entry& operator[](int index) const { return entries_[index]; }
 

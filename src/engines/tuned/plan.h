@@ -55,7 +55,8 @@ class Plan {
   Tensor persistent(const Layout& layout) { return {arena_.persistent(layout.get_size()), layout}; }
   // Followed by zeros up to a whole block.
   Tensor persistent_vector(int64_t floats) {
-    return {arena_.persistent(kernels::round_up(floats, kernels::kLargestBlock) * sizeof(float)), plain_layout({floats})};
+    return {arena_.persistent(kernels::round_up(floats, kernels::kLargestBlock) * sizeof(float)),
+            plain_layout({floats})};
   }
 
   template <class T = void>

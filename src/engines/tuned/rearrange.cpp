@@ -26,8 +26,9 @@ void copy_part(Plan& plan, const Tensor& part, const Tensor& whole, size_t offse
 void add_concat(Compiler& c, int id) {
   Plan& plan = c.plan;
   const std::vector<int> inputs = c.node(id).inputs;
-  const bool whole_blocks = c.node(id).shape.size() == 3 ||
-      std::ranges::all_of(inputs, [&](int input) { return c.node(input).shape[1] % plan.block() == 0; });
+  const bool whole_blocks = c.node(id).shape.size() == 3 || std::ranges::all_of(inputs, [&](int input) {
+                              return c.node(input).shape[1] % plan.block() == 0;
+                            });
   const auto layout_of = [&c, whole_blocks](int node) {
     return whole_blocks ? c.plan.blocked_layout(c.node(node).shape) : plain_layout(c.node(node).shape, c.plan.type());
   };

@@ -31,10 +31,12 @@ void add_embedding(Compiler& c, int id) {
     plan.add({dy}, [=, &plan] {
       // By columns, since a token may come twice.
       parallel_for(plan.threads(), [&](int64_t piece) {
-        const kernels::Interval columns = kernels::Interval{0, width}.share(piece, plan.threads(), kernels::kLargestBlock);
+        const kernels::Interval columns =
+            kernels::Interval{0, width}.share(piece, plan.threads(), kernels::kLargestBlock);
         for (int64_t row = 0; row < rows; ++row) {
           float* sums = plan.data<float>(table.gradient) + tokens()[row] * width + columns.begin;
-          std::transform(sums, sums + columns.size(), plan.data<float>(dy) + row * width + columns.begin, sums, std::plus());
+          std::transform(sums, sums + columns.size(), plan.data<float>(dy) + row * width + columns.begin, sums,
+                         std::plus());
         }
       });
     });

@@ -15,7 +15,9 @@ class Candidates {
 
   Layout weight_layout() const { return (ours_ ? ours_ : library_)->weight_layout(); }
   Layout constant_layout() const { return ours_ ? ours_->weight_layout() : Layout(); }
-  const Method& operator[](Pass pass) const { return *(c_->chooser.prefers_ours(c_->plan, layer_, pass) ? ours_ : library_); }
+  const Method& operator[](Pass pass) const {
+    return *(c_->chooser.prefers_ours(c_->plan, layer_, pass) ? ours_ : library_);
+  }
 
  private:
   Compiler* c_;
@@ -26,7 +28,8 @@ class Candidates {
 
 // The gradient that has come to `input` from later readers is added on the way. The last to contribute also applies the
 // ReLU that made the input, since it has that at hand.
-void pass_gradient_on(Compiler& c, const Method& method, const Tensor& dy, const Tensor& weight, int input, bool is_last) {
+void pass_gradient_on(Compiler& c, const Method& method, const Tensor& dy, const Tensor& weight, int input,
+                      bool is_last) {
   if (!method.finishes_gradient()) return c.contribute(input, method.input_gradient(dy, {weight}, {}));
   Finish finish;
   if (!c.terms[input].empty()) {
@@ -68,7 +71,8 @@ void add_trained(Compiler& c, int id, int output) {
     const Tensor dy = relu ? c.gradient_past_relu(output) : c.gradient(output);
     if (weight.gradient) methods[Pass::kWeightGradient].weight_gradient(x, dy, weight.gradient, bias.gradient);
     c.written[node.parameters[0]] = true;
-    if (c.node(input).needs_gradient) pass_gradient_on(c, methods[Pass::kInputGradient], dy, weight.value, input, is_last);
+    if (c.node(input).needs_gradient)
+      pass_gradient_on(c, methods[Pass::kInputGradient], dy, weight.value, input, is_last);
   });
 }
 

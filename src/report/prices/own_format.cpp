@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "analysis/money.h"
+#include "base/among.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "report/prices/numbers.h"
@@ -71,7 +72,7 @@ WrittenAmount take_apart(std::string_view written, Field field) {
 
 bool means_nothing(const std::string& cell) {
   constexpr std::array kNothing{"", "-", "–", "—", "n/a", "na", "none", "null"};
-  return std::ranges::count(kNothing, lower_case(cell)) > 0;
+  return is_among(lower_case(cell), kNothing);
 }
 
 bool is_by_use(const std::string& cell) {
@@ -121,7 +122,7 @@ class OwnFormat {
     for (size_t index = 0; index < field_spellings().size(); ++index) {
       const auto field = static_cast<Field>(index);
       names.emplace_back(spelling_of(field).name);
-      if (std::ranges::count(split_words(spelling_of(field).keys), key) == 0) continue;
+      if (!is_among(key, split_words(spelling_of(field).keys))) continue;
       // Beside `label`, a column of names or hosts is only a remark.
       if (field == Field::kLabel && key != "label" && sheet_->headings.contains("label") && sheet_->separator != 0)
         return;

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/among.h"
 #include "base/error.h"
 #include "base/lines.h"
 #include "base/text.h"
@@ -158,7 +159,7 @@ void read_rows(Sheet& sheet, CsvReader& reader, const std::vector<std::string>& 
 }
 
 void read_csv(Sheet& sheet, std::string_view text, const std::vector<std::string>& name_keys) {
-  const auto is_name = [&](const std::string& cell) { return std::ranges::count(name_keys, column_key(cell)) > 0; };
+  const auto is_name = [&](const std::string& cell) { return is_among(column_key(cell), name_keys); };
   for (const char separator : {',', ';', '\t', '|'}) {
     for (CsvReader reader(text, separator); !reader.at_end() && reader.line() < 100;) {
       const std::vector<std::string> cells = reader.next_row();

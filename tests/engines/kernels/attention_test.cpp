@@ -53,7 +53,8 @@ TEST(Kernels, AttentionEqualsThePlainFormula) {
       std::vector<double> sums(h.size);
       double total = 0;
       for (int64_t key = 0; key < (h.causal ? row + 1 : h.length); ++key) {
-        const double weight = std::exp(std::inner_product(query, query + h.size, h.in.keys + key * h.in_stride, 0.0) / std::sqrt(h.size));
+        const double weight =
+            std::exp(std::inner_product(query, query + h.size, h.in.keys + key * h.in_stride, 0.0) / std::sqrt(h.size));
         total += weight;
         for (int64_t i = 0; i < h.size; ++i) sums[i] += weight * h.in.values[key * h.in_stride + i];
       }
@@ -66,13 +67,17 @@ TEST(Kernels, AttentionEqualsThePlainFormula) {
 // With dropout too, which no oracle can follow.
 TEST(Kernels, AttentionsGradientPredictsASmallChange) {
   at_every_width(4, [](Random& random) {
-    const Head shape{.length = 2 + random.below(320), .size = 2 + random.below(12), .causal = random.below(2) == 0,
-                     .dropout = 0.3F * static_cast<float>(random.below(2)), .key = random.next()};
+    const Head shape{.length = 2 + random.below(320),
+                     .size = 2 + random.below(12),
+                     .causal = random.below(2) == 0,
+                     .dropout = 0.3F * static_cast<float>(random.below(2)),
+                     .key = random.next()};
     const std::vector<float> in = noise(3 * shape.length * shape.size, random);
     const std::vector<float> dy = noise(shape.length * shape.size, random);
     std::vector<float> scratch(attention_scratch_size(shape.length), NAN);
     std::vector<float> dx(in.size(), NAN);
-    attention_gradients(head_over(in, shape), dy.data(), {dx.data(), &dx[shape.size], &dx[2 * shape.size]}, scratch.data());
+    attention_gradients(head_over(in, shape), dy.data(), {dx.data(), &dx[shape.size], &dx[2 * shape.size]},
+                        scratch.data());
 
     for (int64_t part = 0; part < 3; ++part) {
       std::vector<float> change = noise(std::ssize(in), random);
@@ -82,7 +87,8 @@ TEST(Kernels, AttentionsGradientPredictsASmallChange) {
         std::ranges::transform(in, change, moved.begin(), [&](float value, float by) { return value + sign * by; });
         return std::inner_product(dy.begin(), dy.end(), attended(head_over(moved, shape)).begin(), 0.0);
       };
-      EXPECT_NEAR(std::inner_product(dx.begin(), dx.end(), change.begin(), 0.0), (loss(1) - loss(-1)) / 2, 1e-5) << part;
+      EXPECT_NEAR(std::inner_product(dx.begin(), dx.end(), change.begin(), 0.0), (loss(1) - loss(-1)) / 2, 1e-5)
+          << part;
     }
   });
 }
@@ -95,7 +101,8 @@ TEST(Kernels, AttentionDropsOutAtTheRate) {
   const std::vector<float> out = attended(head_over(in, {.length = length, .size = 1, .dropout = 0.25}));
   const double mean = std::accumulate(out.begin(), out.end(), 0.0) / length;
   EXPECT_NEAR(mean, 1, 0.01);
-  EXPECT_NEAR(std::inner_product(out.begin(), out.end(), out.begin(), 0.0) / length - mean * mean, 0.25 / 0.75 / length, 5e-4);
+  EXPECT_NEAR(std::inner_product(out.begin(), out.end(), out.begin(), 0.0) / length - mean * mean, 0.25 / 0.75 / length,
+              5e-4);
 }
 
 }  // namespace

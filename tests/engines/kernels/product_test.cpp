@@ -71,7 +71,9 @@ void check_product(int64_t m, int64_t n, int64_t k, Random& random) {
   const int parts = 1 + random.below(2);
   for (int piece = 0; piece < parts * parts; ++piece) {
     multiply(product,
-             {Interval{0, m}.share(piece / parts, parts, kLargestBlock), Interval{0, n}.share(piece % parts, parts, panel_width()), {0, k}},
+             {Interval{0, m}.share(piece / parts, parts, kLargestBlock),
+              Interval{0, n}.share(piece % parts, parts, panel_width()),
+              {0, k}},
              scratch.data());
   }
   EXPECT_LT(largest_difference(out.values, expected.values), 1e-4) << m << " x " << k << " x " << n;

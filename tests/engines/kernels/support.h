@@ -32,7 +32,8 @@ struct Stored {
     matrix.row_offsets({0, matrix.rows}, offsets.data());
     values.resize(offsets.back() + matrix.column_offset(round_up(matrix.columns, matrix.block) - 1) + 1);
     for (int64_t row = 0; row < matrix.rows; ++row) {
-      for (int64_t column = 0; column < matrix.columns; ++column) at(row, column) = static_cast<float>(random.uniform(-1, 1));
+      for (int64_t column = 0; column < matrix.columns; ++column)
+        at(row, column) = static_cast<float>(random.uniform(-1, 1));
     }
   }
 

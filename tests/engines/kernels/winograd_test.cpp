@@ -46,12 +46,14 @@ struct Direct {
 std::vector<float> by_winograd(const Direct& d, bool reverse, const Finish& finish) {
   const WinogradShape s = reverse ? d.s.reversed() : d.s;
   std::vector<float> transformed(s.transformed_weights_size(), NAN);
-  for (int64_t panel = 0; panel < s.panels(); ++panel) transform_weights(s, reverse, d.weights.data(), panel, transformed.data());
+  for (int64_t panel = 0; panel < s.panels(); ++panel)
+    transform_weights(s, reverse, d.weights.data(), panel, transformed.data());
   std::vector<float> scratch(winograd_scratch_size(s, s.tiles()), NAN);
   std::vector<float> out((reverse ? d.x : d.y).values.size(), NAN);
   const Winograd work{s, {(reverse ? d.dy : d.x).values.data()}, transformed.data(), finish, out.data()};
   winograd(work, {0, s.tiles() / 2}, {0, s.panels()}, scratch.data());
-  for (int64_t panel = 0; panel < s.panels(); ++panel) winograd(work, {s.tiles() / 2, s.tiles()}, {panel, panel + 1}, scratch.data());
+  for (int64_t panel = 0; panel < s.panels(); ++panel)
+    winograd(work, {s.tiles() / 2, s.tiles()}, {panel, panel + 1}, scratch.data());
   return out;
 }
 
@@ -72,7 +74,8 @@ void check_winograd(const WinogradShape& s, Random& random) {
   std::vector<float> scratch(winograd_gradient_scratch_size(s.padded_in(), s.padded_out()), NAN);
   for (int piece = 0; piece < 4; ++piece) {
     winograd_gradient({s, {d.x.values.data()}, d.dy.values.data(), dw.data()},
-                      {{0, s.tiles()}, Interval{0, s.padded_in()}.share(piece / 2, 2, s.block),
+                      {{0, s.tiles()},
+                       Interval{0, s.padded_in()}.share(piece / 2, 2, s.block),
                        Interval{0, s.padded_out()}.share(piece % 2, 2, panel_width())},
                       scratch.data());
   }

@@ -57,8 +57,9 @@ class QueryBlock {
       softmax_gradient(probabilities_ + at, scores_.columns, scale_, other_ + at);
     }
     const Operand queries = own(head_->in.queries, head_->in_stride);
-    multiply({{scores_, {other_}}, seen(head_->in.keys), queries.matrix, gradients.queries + rows_.begin * head_->in_stride},
-             scratch_);
+    multiply(
+        {{scores_, {other_}}, seen(head_->in.keys), queries.matrix, gradients.queries + rows_.begin * head_->in_stride},
+        scratch_);
     gather(other_, queries, gradients.keys);
   }
 

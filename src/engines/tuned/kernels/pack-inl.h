@@ -13,7 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradmark::kernels::HWY_NAMESPACE {
 
-// Rows and depth of one block. A panel of the right side then stays in the first cache, and the left side in the second.
+// Rows and depth of one block. A panel of the right side then stays in the first cache, and the left side in the
+// second.
 constexpr int64_t kBlockRows = 96;
 constexpr int64_t kBlockDepth = 256;
 

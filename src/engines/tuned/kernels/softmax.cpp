@@ -51,9 +51,8 @@ float softmax(const float* x, int64_t count, float scale, float weight, float* o
 
 void softmax_gradient(const float* probabilities, int64_t count, float scale, float* gradient) {
   Vector sum = zero();
-  along_row(count, [&](auto read, auto) HWY_ATTR {
-    sum = hn::MulAdd(read(probabilities, zero()), read(gradient, zero()), sum);
-  });
+  along_row(count, [&](auto read, auto)
+                       HWY_ATTR { sum = hn::MulAdd(read(probabilities, zero()), read(gradient, zero()), sum); });
   sum = hn::SumOfLanes(Floats(), sum);
   along_row(count, [&](auto read, auto write) HWY_ATTR {
     write(hn::Mul(hn::Mul(splat(scale), read(probabilities, zero())), hn::Sub(read(gradient, zero()), sum)), gradient);

@@ -23,7 +23,8 @@ HWY_NOINLINE void transform_output(const Winograd work, const float* sums, int64
   const Vector bias = finish.bias == nullptr ? zero() : load(finish.bias + channel);
   const bool is_plain = finish.addend == nullptr && finish.gate == nullptr;
   for_each_tile(work.shape, tiles, [&](int64_t index, int64_t image, int64_t row, int64_t column) HWY_ATTR {
-    const int64_t corner = image * output.image_stride + output.column_offset(channel) + (row * width + column) * kBlock;
+    const int64_t corner =
+        image * output.image_stride + output.column_offset(channel) + (row * width + column) * kBlock;
     const auto read = [&](int64_t i, int64_t j) HWY_ATTR { return load(sums + index * kGroup + (6 * i + j) * stride); };
     both_ways(output_from_points, read, [&](int64_t i, int64_t j, Vector sum) HWY_ATTR {
       if (row + i >= height || column + j >= width) return;
@@ -105,7 +106,8 @@ void transform_weights(const WinogradShape& shape, bool reverse, const float* we
         float* to = &taps[tap * kLanes * kPanel + out % kPanel];
         if (reverse) {
           const float* from = weights + weight_offset(shape.padded_out(), out, in) + (8 - tap) * kTap;
-          transpose([=](int row) HWY_ATTR { return load(from + row * kBlock); }, [=](int i) { return to + i * kPanel; });
+          transpose([=](int row) HWY_ATTR { return load(from + row * kBlock); },
+                    [=](int i) { return to + i * kPanel; });
         } else {
           const float* from = weights + weight_offset(depth, in, out) + tap * kTap;
           for (int row = 0; row < kLanes; ++row) store(load(from + row * kBlock), to + row * kPanel);

@@ -38,7 +38,8 @@ HWY_NOINLINE void transform_gradient(const WinogradShape s, const float* dy, Int
   const int64_t height = s.out_height();
   const int64_t width = s.out_width();
   for_each_tile(s, tiles, [&](int64_t index, int64_t image, int64_t row, int64_t column) HWY_ATTR {
-    const float* from = dy + image * output.image_stride + output.column_offset(channel) + (row * width + column) * kBlock;
+    const float* from =
+        dy + image * output.image_stride + output.column_offset(channel) + (row * width + column) * kBlock;
     const auto read = [&](int64_t i, int64_t j) HWY_ATTR {
       return row + i < height && column + j < width ? load(from + (i * width + j) * kBlock) : zero();
     };

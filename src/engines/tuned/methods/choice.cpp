@@ -12,7 +12,8 @@ namespace {
 
 bool is_3x3(const Weighted& layer) { return layer.conv && layer.conv->window() == Shape{3, 3}; }
 
-// With few channels Winograd's transforms cost more than is saved, and with few tiles so does reading 4 times the weights.
+// With few channels Winograd's transforms cost more than is saved, and with few tiles so does reading 4 times the
+// weights.
 bool suits_by_rule(const Weighted& layer) {
   if (!is_3x3(layer)) return true;
   const int64_t tiles = kernels::divide_up(layer.output[2], 4) * kernels::divide_up(layer.output[3], 4);
@@ -24,7 +25,8 @@ void add_trial(Plan& plan, const Method& method, const Weighted& layer, Pass pas
   // Written once, or every read would be of the system's one page of zeros.
   const auto zeros = [&](const Layout& layout) {
     Tensor tensor = plan.persistent(layout);
-    plan.on_allocation([&plan, tensor] { std::fill_n(plan.data<std::byte>(tensor), tensor.layout.get_size(), std::byte{}); });
+    plan.on_allocation(
+        [&plan, tensor] { std::fill_n(plan.data<std::byte>(tensor), tensor.layout.get_size(), std::byte{}); });
     return tensor;
   };
   const auto x = [&] { return Source{zeros(plan.blocked_layout(layer.input))}; };
@@ -34,7 +36,8 @@ void add_trial(Plan& plan, const Method& method, const Weighted& layer, Pass pas
   if (layer.has_bias) bias = plan.persistent_vector(layer.out_channels());
   switch (pass) {
     case Pass::kInference:
-      method.forward(x(), {{{}, layout}, [count = element_count(layer.weight)] { return std::vector<float>(count); }}, {bias});
+      method.forward(x(), {{{}, layout}, [count = element_count(layer.weight)] { return std::vector<float>(count); }},
+                     {bias});
       break;
     case Pass::kForward: method.forward(x(), {zeros(layout)}, {bias}); break;
     case Pass::kInputGradient: method.input_gradient(dy(), {zeros(layout)}, {}); break;
@@ -85,7 +88,8 @@ Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass 
 
 bool Chooser::considers_ours(Plan& plan, const Weighted& layer) const {
   if (settings_.methods == Methods::kLibrary || our_method(plan, layer) == nullptr) return false;
-  return settings_.methods == Methods::kOurs || !layer.conv || std::min(layer.in_channels(), layer.out_channels()) >= 16;
+  return settings_.methods == Methods::kOurs || !layer.conv ||
+         std::min(layer.in_channels(), layer.out_channels()) >= 16;
 }
 
 bool Chooser::prefers_ours(Plan& plan, const Weighted& layer, Pass pass) {
@@ -96,8 +100,8 @@ bool Chooser::prefers_ours(Plan& plan, const Weighted& layer, Pass pass) {
   if (settings_.methods == Methods::kByRule || layer.flops() < kFewestFlops) return suits_by_rule(layer);
 
   const Weighted trial = shortened(layer, settings_.threads);
-  const std::string key = fmt::format("{}, {} threads, {}: {} by {}{} to {}", isa_name(), settings_.threads, name_of(pass),
-                                      to_string(trial.input), layer.transposed ? "transposed " : "",
+  const std::string key = fmt::format("{}, {} threads, {}: {} by {}{} to {}", isa_name(), settings_.threads,
+                                      name_of(pass), to_string(trial.input), layer.transposed ? "transposed " : "",
                                       to_string(trial.weight), to_string(trial.output));
   const Timing timing = timings_.find_or(key, [&] { return time_methods(settings_, trial, pass); });
   // In a step ours also does work of its neighbours, which the trial does not count. The margin keeps noise out too.

@@ -9,7 +9,9 @@
 namespace gradmark::tuned {
 
 enum class Pass : uint8_t { kInference, kForward, kInputGradient, kWeightGradient };
-constexpr auto names_of(Pass /*tag*/) { return std::array{"inference", "forward", "input gradient", "weight gradient"}; }
+constexpr auto names_of(Pass /*tag*/) {
+  return std::array{"inference", "forward", "input gradient", "weight gradient"};
+}
 
 // Our own method for such a layer, or null if we have none.
 std::shared_ptr<Method> our_method(Plan& plan, const Weighted& layer);

@@ -29,8 +29,8 @@ class LibraryConvolution final : public Method {
     dnnl::post_ops after;
     if (finish.addend) after.append_sum();
     if (finish.relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-    const Forward pass =
-        describe_forward(weight.constant ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training, after);
+    const Forward pass = describe_forward(
+        weight.constant ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training, after);
     // oneDNN adds to what the output already holds.
     Tensor y = finish.output(*plan_, pass.dst_desc());
     if (finish.addend && y.buffer.id != finish.addend.buffer.id) plan_->copy(finish.addend, y);
@@ -43,10 +43,11 @@ class LibraryConvolution final : public Method {
 
   Tensor input_gradient(const Tensor& dy, const Weight& weight, const Finish& /*finish*/) const override {
     const Forward hint = describe_forward();
-    const auto pass = best<BackwardData>(plan_->blocked_layout(input_.get_dims()), [&](const Layout& x, const Layout& y) {
-      return BackwardData(plan_->engine(), kDirect, x, any_layout(weight_shape_, plan_->type()), y, strides_, padding_,
-                          padding_, hint, Plan::attributes(), /*allow_empty=*/true);
-    });
+    const auto pass =
+        best<BackwardData>(plan_->blocked_layout(input_.get_dims()), [&](const Layout& x, const Layout& y) {
+          return BackwardData(plan_->engine(), kDirect, x, any_layout(weight_shape_, plan_->type()), y, strides_,
+                              padding_, padding_, hint, Plan::attributes(), /*allow_empty=*/true);
+        });
     Tensor dx = plan_->temporary(pass.diff_src_desc());
     plan_->add(pass, {{DNNL_ARG_DIFF_DST, plan_->as(dy, pass.diff_dst_desc())},
                       {DNNL_ARG_WEIGHTS, weight.as(*plan_, pass.weights_desc())},

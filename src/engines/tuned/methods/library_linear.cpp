@@ -68,7 +68,7 @@ class LibraryLinear final : public Method {
 
   dnnl::inner_product_forward::primitive_desc describe_forward(
       dnnl::prop_kind kind = dnnl::prop_kind::forward_training) const {
-    return {plan_->engine(), kind, x_, any_weight(plan_->type()), bias_, flat(layer_.output, result_type_),
+    return {plan_->engine(),   kind, x_, any_weight(plan_->type()), bias_, flat(layer_.output, result_type_),
             Plan::attributes()};
   }
 

@@ -15,8 +15,8 @@ Tensor Source::stored(Plan& plan) const {
     parallel_for(shape[0] * shape[1] / block, [&](int64_t plane) {
       const int64_t channel = plane * block % shape[1];
       kernels::normalize({plan.element(), block, pixels, 1, plane * pixels * block},
-                         {plan.data<float>(scale) + channel, plan.data<float>(shift) + channel, true}, plan.data(tensor),
-                         nullptr, plan.data(y));
+                         {plan.data<float>(scale) + channel, plan.data<float>(shift) + channel, true},
+                         plan.data(tensor), nullptr, plan.data(y));
     });
   });
   return y;

@@ -60,7 +60,8 @@ struct Finish {
   }
 };
 
-// In inference the master has a layout but no buffer, and `constant` gives the values, row-major, once the plan is allocated.
+// In inference the master has a layout but no buffer, and `constant` gives the values, row-major, once the plan is
+// allocated.
 struct Weight {
   Tensor master;
   std::function<std::vector<float>()> constant;

@@ -40,12 +40,15 @@ class ProductCuts {
   }
 
  private:
-  static int64_t units(kernels::Interval interval) { return kernels::divide_up(interval.size(), kernels::kLargestBlock); }
+  static int64_t units(kernels::Interval interval) {
+    return kernels::divide_up(interval.size(), kernels::kLargestBlock);
+  }
 
   // Of the largest piece, in multiplications: the product, copying both sides, and adding up the parts.
   double cost_of(int64_t rows, int64_t columns, int64_t depths) const {
     const auto largest = [](kernels::Interval interval, int64_t parts, int64_t unit) {
-      return static_cast<double>(std::min(interval.size(), kernels::round_up(kernels::divide_up(interval.size(), parts), unit)));
+      return static_cast<double>(
+          std::min(interval.size(), kernels::round_up(kernels::divide_up(interval.size(), parts), unit)));
     };
     const double m = largest(whole_.rows, rows, kernels::kLargestBlock);
     const double n = largest(whole_.columns, columns, kernels::panel_width());
@@ -85,15 +88,16 @@ void add_product(Plan& plan, const PlannedProduct& p) {
   const ProductCuts cuts({{0, p.matrix.rows}, {0, p.matrix.columns}, {0, depth}}, plan.threads(), p.may_cut_depth);
   const PartialSums sums(plan, p.out, cuts.depths());
   const Scratch scratch(plan, kernels::product_scratch_size());
-  plan.add({p.a.source.tensor, p.b.source.tensor, p.out, p.finish.addend, p.finish.gate, sums.spare(), scratch.tensor()},
-           [&plan, p, cuts, sums, scratch] {
-             parallel_pieces(cuts.count(), [&](int64_t piece) {
-               kernels::multiply({p.a.operand(plan), p.b.operand(plan), p.matrix, sums.part(piece % cuts.depths()),
-                                  p.finish.pointers(plan), plan.data<float>(p.packed)},
-                                 cuts[piece], scratch.own());
-             });
-             sums.add_up();
-           });
+  plan.add(
+      {p.a.source.tensor, p.b.source.tensor, p.out, p.finish.addend, p.finish.gate, sums.spare(), scratch.tensor()},
+      [&plan, p, cuts, sums, scratch] {
+        parallel_pieces(cuts.count(), [&](int64_t piece) {
+          kernels::multiply({p.a.operand(plan), p.b.operand(plan), p.matrix, sums.part(piece % cuts.depths()),
+                             p.finish.pointers(plan), plan.data<float>(p.packed)},
+                            cuts[piece], scratch.own());
+        });
+        sums.add_up();
+      });
 }
 
 class ProductMethod final : public Method {
@@ -125,7 +129,11 @@ class ProductMethod final : public Method {
   Tensor input_gradient(const Tensor& dy, const Weight& weight, const Finish& finish) const override {
     Tensor dx = finish.output(*plan_, plan_->blocked_layout(layer_.input));
     if (stride_ > 1) plan_->clear(dx);
-    add_product(*plan_, {{rows_of(layer_.output), {dy}}, weight_side(weight.master).turned(), padded(layer_.input, stride_), dx, finish});
+    add_product(*plan_, {{rows_of(layer_.output), {dy}},
+                         weight_side(weight.master).turned(),
+                         padded(layer_.input, stride_),
+                         dx,
+                         finish});
     return dx;
   }
 

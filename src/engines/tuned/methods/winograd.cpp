@@ -29,10 +29,10 @@ Pieces divide(const WinogradShape& shape, int threads) {
 class WinogradMethod final : public Method {
  public:
   WinogradMethod(Plan& plan, const Weighted& layer)
-      : plan_(&plan),
-        layer_(layer),
-        shape_{layer.input[0], layer.input[1], layer.output[1], layer.input[2], layer.input[3],
-               static_cast<int>(layer.output[2] + 2 - layer.input[2]) / 2, plan.block()} {}
+      : plan_(&plan), layer_(layer), shape_{layer.input[0],  layer.input[1],
+                                            layer.output[1], layer.input[2],
+                                            layer.input[3],  static_cast<int>(layer.output[2] + 2 - layer.input[2]) / 2,
+                                            plan.block()} {}
 
   Layout weight_layout() const override { return blocked_weights(*plan_, layer_.weight); }
 
@@ -46,7 +46,8 @@ class WinogradMethod final : public Method {
     return convolve(/*reverse=*/true, {dy}, weight, finish);
   }
 
-  void weight_gradient(const Source& source, const Tensor& dy, const Tensor& weight, const Tensor& bias) const override {
+  void weight_gradient(const Source& source, const Tensor& dy, const Tensor& weight,
+                       const Tensor& bias) const override {
     Plan& plan = *plan_;
     add_column_sums(plan, shape_.output(), dy, bias);
     // Each piece transforms its own channels, which wide pieces do less often; narrow ones keep their sums in cache.
@@ -63,11 +64,12 @@ class WinogradMethod final : public Method {
                                                                         std::min(kMostOutputs, shape_.padded_out())));
     plan.add({x.tensor, dy, sums.spare(), scratch.tensor()}, [=, &plan, shape = shape_] {
       parallel_pieces(runs * ins * outs, [&](int64_t piece) {
-        kernels::winograd_gradient({shape, x.values(plan), plan.data<float>(dy), sums.part(piece % runs)},
-                                   {Interval{0, shape.tiles()}.share(piece % runs, runs),
-                                    Interval{0, shape.padded_in()}.share(piece / runs % ins, ins, shape.block),
-                                    Interval{0, shape.padded_out()}.share(piece / runs / ins, outs, kernels::panel_width())},
-                                   scratch.own());
+        kernels::winograd_gradient(
+            {shape, x.values(plan), plan.data<float>(dy), sums.part(piece % runs)},
+            {Interval{0, shape.tiles()}.share(piece % runs, runs),
+             Interval{0, shape.padded_in()}.share(piece / runs % ins, ins, shape.block),
+             Interval{0, shape.padded_out()}.share(piece / runs / ins, outs, kernels::panel_width())},
+            scratch.own());
       });
       sums.add_up();
     });
@@ -77,9 +79,11 @@ class WinogradMethod final : public Method {
   Tensor convolve(bool reverse, const Source& x, const Weight& weight, const Finish& finish) const {
     Plan& plan = *plan_;
     const WinogradShape shape = reverse ? shape_.reversed() : shape_;
-    const Tensor transformed = weight.derived(plan, shape.transformed_weights_size(), [=](const float* from, float* to) {
-      parallel_for(shape.panels(), [&](int64_t panel) { kernels::transform_weights(shape, reverse, from, panel, to); });
-    });
+    const Tensor transformed =
+        weight.derived(plan, shape.transformed_weights_size(), [=](const float* from, float* to) {
+          parallel_for(shape.panels(),
+                       [&](int64_t panel) { kernels::transform_weights(shape, reverse, from, panel, to); });
+        });
     const Pieces pieces = divide(shape, plan.threads());
     const Scratch scratch(plan, winograd_scratch_size(shape, divide_up(shape.tiles(), pieces.runs) + 2));
     Tensor y = finish.output(plan, plan.blocked_layout(reverse ? layer_.input : layer_.output));
