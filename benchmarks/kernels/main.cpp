@@ -27,23 +27,27 @@ void compare_layers(const Graph& graph) {
   for (int id = 0; id < std::ssize(graph.nodes); ++id) {
     if (!graph.nodes[id].is<op::Conv, op::Linear>()) continue;
     const Weighted layer = weighted_of(graph, id);
-    if (our_method(plan, layer) == nullptr) continue;
-    ++layers.try_emplace(to_string(layer.input) + " by " + to_string(layer.weight), layer, 0).first->second.second;
+    if (our_method(plan, layer, settings.methods) == nullptr) continue;
+    ++layers
+          .try_emplace(
+              fmt::format("{} by {} to {}", to_string(layer.input), to_string(layer.weight), layer.output.back()),
+              layer, 0)
+          .first->second.second;
   }
-  fmt::print("GFLOP/s of direct arithmetic, ours / oneDNN\n{:50}", "");
+  fmt::print("GFLOP/s of direct arithmetic, ours / oneDNN\n{:58}", "");
   const auto names = names_of(Pass{});
   for (const char* name : names) fmt::print("{:>17}", name);
   std::array<Timing, names.size()> totals;
   for (const auto& [name, entry] : layers) {
     const auto& [layer, count] = entry;
-    fmt::print("\n{:2} x {:45}", count, name);
+    fmt::print("\n{:2} x {:53}", count, name);
     for (size_t pass = 0; pass < names.size(); ++pass) {
-      const Timing timing = time_methods(settings, layer, static_cast<Pass>(pass));
+      const Timing timing = time_methods(settings, layer, static_cast<Pass>(pass), [](const Timing&) { return false; });
       fmt::print("{:11.0f} /{:4.0f}", layer.flops() / timing.ours / 1e9, layer.flops() / timing.library / 1e9);
       totals.at(pass) = {totals.at(pass).ours + count * timing.ours, totals.at(pass).library + count * timing.library};
     }
   }
-  fmt::print("\n{:50}", "ms for all");
+  fmt::print("\n{:58}", "ms for all");
   for (const Timing& total : totals) fmt::print("{:11.0f} /{:4.0f}", 1e3 * total.ours, 1e3 * total.library);
   fmt::print("\n");
 }

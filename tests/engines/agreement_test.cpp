@@ -45,8 +45,8 @@ class RandomGraph {
 
   Value convolve(const Value& x, int channels, bool keeps_size) {
     op::Conv conv{.channels = channels,
-                  .kernel = 1 + 2 * pick(0, 2),
-                  .stride = keeps_size ? 1 : pick(1, 2),
+                  .kernel = keeps_size ? 1 + 2 * pick(0, 2) : *rc::gen::element(1, 1, 2, 3, 3, 5),
+                  .stride = keeps_size ? 1 : pick(1, 3),
                   .bias = pick(0, 3) == 0};
     // The oneDNN inside LibTorch writes past its buffer in this gradient, when the channels do not fill a vector.
     if (conv.kernel == 1 && x.channels() % 16 != 0) conv.stride = 1;
@@ -206,7 +206,7 @@ TEST(Engines, AgreeOnAWideBlockWithAnyNumberOfThreads) {
   const Value x = b.relu(b.scope("0").conv(b.learned({3, 20, 26, 27}), {.channels = 40, .bias = true}));
   const Value y = b.scope("1").batch_norm(b.scope("1c").conv(x, {.channels = 264, .stride = 2}));
   const Value z = b.scope("2").conv(b.relu(y), {.channels = 136, .kernel = 3});
-  b.minimize_dot(b.scope("3").conv(z, {.channels = 24}));
+  b.minimize_dot(b.scope("4").conv(b.scope("3").conv(z, {.channels = 72, .kernel = 3, .stride = 2}), {.channels = 24}));
   const auto torch = run("torch", graph, {.optimizer = {.learning_rate = 0}});
   for (const int threads : {1, 3, 16}) {
     const auto tuned = run("tuned", graph, {.threads = threads, .optimizer = {.learning_rate = 0}});

@@ -10,13 +10,13 @@ class Candidates {
   Candidates(Compiler& c, Weighted layer, const Layout& input)
       : c_(&c),
         layer_(std::move(layer)),
-        ours_(c.chooser.considers_ours(c.plan, layer_) ? our_method(c.plan, layer_) : nullptr),
+        ours_(our_method(c.plan, layer_, c.settings.methods)),
         library_(library_method(c.plan, layer_, input)) {}
 
   Layout weight_layout() const { return (ours_ ? ours_ : library_)->weight_layout(); }
   Layout constant_layout() const { return ours_ ? ours_->weight_layout() : Layout(); }
   const Method& operator[](Pass pass) const {
-    return *(c_->chooser.prefers_ours(c_->plan, layer_, pass) ? ours_ : library_);
+    return *(ours_ && c_->chooser.prefers_ours(layer_, pass) ? ours_ : library_);
   }
 
  private:

@@ -13,7 +13,9 @@ Matrix any_matrix(int64_t rows, int64_t columns, Random& random) {
   const int step = 1 + random.below(2);
   const int64_t images = rows % 3 == 0 ? 3 : 1;
   const int64_t down = rows % 2 == 0 ? 2 : 1;
-  return feature_map(images, columns, down * step, rows / images / down * step, channel_block(), step);
+  const int64_t across = rows / images / down;
+  return windows_of(feature_map(images, columns, down * step, across * step, channel_block()), across * step,
+                    {step - 1, down, step}, {0, across, step});
 }
 
 struct AnyOperand {

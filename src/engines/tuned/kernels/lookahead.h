@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "engines/tuned/kernels/matrix.h"
 
@@ -37,7 +38,10 @@ class Lookahead {
           add(data + offset + row * matrix.row_stride + columns.begin, columns.size());
         return;
       }
-      for (int64_t column = columns.begin; column < columns.end; column += matrix.block)
+      // Windows that slide along a line read the same memory at each of their places in it.
+      const bool slides = std::abs(matrix.window.across_stride) == matrix.block;
+      const int64_t step = matrix.block * (slides ? matrix.window.across : 1);
+      for (int64_t column = columns.begin; column < columns.end; column += step)
         add(data + offset + matrix.column_offset(column), count * matrix.row_stride);
     });
   }

@@ -6,8 +6,18 @@
 
 namespace gradmark::kernels {
 
+// The places of a window, and the distances between them.
+struct Window {
+  int64_t down = 1;
+  int64_t across = 1;
+  int64_t down_stride = 0;
+  int64_t across_stride = 0;
+
+  int64_t places() const { return down * across; }
+};
+
 // Where the elements of a matrix lie, in floats. It describes a row-major array, and also a blocked feature map with a
-// row for each pixel, or for every other one, and a column for each channel.
+// row for each pixel or window, and a column for each channel.
 struct Matrix {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -20,10 +30,16 @@ struct Matrix {
   int64_t line_stride = 0;
   int64_t image_lines = 1;
   int64_t image_stride = 0;
+  int64_t start = 0;
+  // Each block of columns comes once for each place.
+  Window window;
 
   int64_t column_offset(int64_t column) const {
     const int64_t within = column & (block - 1);
-    return (column - within) * spread + within;
+    if (window.places() == 1) return (column - within) * spread + within;
+    const int64_t line = column / block / window.across;
+    return line / window.down * block * spread + line % window.down * window.down_stride +
+           column / block % window.across * window.across_stride + within;
   }
 
   // Calls visit(offset, count) for each stretch of rows that lie `row_stride` apart.
@@ -34,7 +50,7 @@ struct Matrix {
     int64_t image = some.begin / line_rows / image_lines;
     for (int64_t left = some.size(); left > 0; within = 0) {
       const int64_t count = std::min(left, line_rows - within);
-      visit(image * image_stride + line * line_stride + within * row_stride, count);
+      visit(start + image * image_stride + line * line_stride + within * row_stride, count);
       left -= count;
       if (++line < image_lines) continue;
       line = 0;
@@ -49,19 +65,40 @@ struct Matrix {
   }
 };
 
-// [image][block of channels][row][column][channel], at every `step`th row and column.
-inline Matrix feature_map(int64_t images, int64_t channels, int64_t height, int64_t width, int block, int step = 1) {
-  const int64_t down = divide_up(height, step);
-  const int64_t across = divide_up(width, step);
-  return {.rows = images * down * across,
+// [image][block of channels][row][column][channel]
+inline Matrix feature_map(int64_t images, int64_t channels, int64_t height, int64_t width, int block) {
+  return {.rows = images * height * width,
           .columns = channels,
-          .row_stride = int64_t{step} * block,
+          .row_stride = block,
           .block = block,
           .spread = height * width,
-          .line_rows = step == 1 ? down * across : across,
-          .line_stride = step * width * block,
-          .image_lines = step == 1 ? 1 : down,
+          .line_rows = height * width,
           .image_stride = round_up(channels, block) * height * width};
+}
+
+// Windows along one axis of a feature map. Each reaches from its pixel forwards, or with a direction of -1 backwards.
+struct Axis {
+  int64_t first = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+  int64_t window = 1;
+  int64_t direction = 1;
+};
+
+// A feature map of this width, with a row for each window. If a window has several places, the channels are whole
+// blocks.
+inline Matrix windows_of(Matrix map, int64_t width, const Axis& down, const Axis& across) {
+  if (down.count * across.count == map.spread) return map;
+  const int64_t line = width * map.block;
+  map.window = {down.window, across.window, down.direction * line, across.direction * map.block};
+  map.rows = map.rows / map.spread * down.count * across.count;
+  map.columns *= map.window.places();
+  map.row_stride = across.step * map.block;
+  map.line_rows = across.count;
+  map.line_stride = down.step * line;
+  map.image_lines = down.count;
+  map.start = down.first * line + across.first * map.block;
+  return map;
 }
 
 // Values to read. With a scale they are read as relu(value * scale + shift), column by column, so that the output of a

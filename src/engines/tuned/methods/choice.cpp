@@ -10,28 +10,26 @@
 namespace gradmark::tuned {
 namespace {
 
-bool is_3x3(const Weighted& layer) { return layer.conv && layer.conv->window() == Shape{3, 3}; }
+// In a step our methods also do work of their neighbours, which a trial does not count.
+constexpr double kMargin = 1.1;
 
-// With few channels Winograd's transforms cost more than is saved, and with few tiles so does reading 4 times the
-// weights.
-bool suits_by_rule(const Weighted& layer) {
-  if (!is_3x3(layer)) return true;
+// With few channels the transforms cost more than is saved, and with few tiles so does reading 4 times the weights.
+bool suits_winograd(const Weighted& layer) {
   const int64_t tiles = kernels::divide_up(layer.output[2], 4) * kernels::divide_up(layer.output[3], 4);
   return std::min(layer.in_channels(), layer.out_channels()) >= 32 && layer.output[0] * tiles >= 16 &&
          layer.output[2] * layer.output[3] >= 8 * tiles;
 }
 
-void add_trial(Plan& plan, const Method& method, const Weighted& layer, Pass pass) {
+void add_trial(Plan& plan, const Method& method, const Weighted& layer, const Layout& layout, Pass pass) {
   // Written once, or every read would be of the system's one page of zeros.
-  const auto zeros = [&](const Layout& layout) {
-    Tensor tensor = plan.persistent(layout);
+  const auto zeros = [&](const Layout& any) {
+    Tensor tensor = plan.persistent(any);
     plan.on_allocation(
         [&plan, tensor] { std::fill_n(plan.data<std::byte>(tensor), tensor.layout.get_size(), std::byte{}); });
     return tensor;
   };
   const auto x = [&] { return Source{zeros(plan.blocked_layout(layer.input))}; };
   const auto dy = [&] { return zeros(plan.blocked_layout(layer.output)); };
-  const Layout layout = our_method(plan, layer)->weight_layout();
   Tensor bias;
   if (layer.has_bias) bias = plan.persistent_vector(layer.out_channels());
   switch (pass) {
@@ -55,57 +53,55 @@ Weighted shortened(Weighted layer, int threads) {
 
 }  // namespace
 
-std::shared_ptr<Method> our_method(Plan& plan, const Weighted& layer) {
-  if (plan.type() != Type::f32) return nullptr;
-  if (!layer.conv) return product_method(plan, layer);
+std::shared_ptr<Method> our_method(Plan& plan, const Weighted& layer, Methods methods) {
+  if (plan.type() != Type::f32 || methods == Methods::kLibrary) return nullptr;
+  if (!layer.conv) return linear_method(plan, layer);
   const op::Conv& conv = *layer.conv;
-  if (conv.groups > 1 || conv.paddings()[0] != conv.paddings()[1]) return nullptr;
-  if (conv.window() == Shape{1, 1} && conv.padding == 0) return product_method(plan, layer);
-  return is_3x3(layer) && conv.stride == 1 && conv.padding <= 2 ? winograd_method(plan, layer) : nullptr;
+  // A few channels would be filled up to a whole block with zeros.
+  const bool is_forced = methods == Methods::kOurs;
+  if (conv.groups > 1 || (!is_forced && std::min(layer.in_channels(), layer.out_channels()) < 16)) return nullptr;
+  const bool can_transform =
+      conv.window() == Shape{3, 3} && conv.stride == 1 && conv.padding <= 2 && conv.paddings()[1] == conv.padding;
+  return can_transform && (is_forced || suits_winograd(layer)) ? winograd_method(plan, layer)
+                                                               : direct_method(plan, layer);
 }
 
 std::shared_ptr<Method> library_method(Plan& plan, const Weighted& layer, const Layout& input) {
   return layer.conv ? library_convolution(plan, layer, input) : library_linear(plan, layer);
 }
 
-Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass pass) {
+Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass pass,
+                    const std::function<bool(const Timing&)>& is_enough) {
   std::array plans{Plan(settings), Plan(settings)};
-  add_trial(plans[0], *our_method(plans[0], layer), layer, pass);
-  add_trial(plans[1], *library_method(plans[1], layer, plans[1].blocked_layout(layer.input)), layer, pass);
+  const auto ours = our_method(plans[0], layer, settings.methods);
+  add_trial(plans[0], *ours, layer, ours->weight_layout(), pass);
+  add_trial(plans[1], *library_method(plans[1], layer, plans[1].blocked_layout(layer.input)), layer,
+            ours->weight_layout(), pass);
   for (Plan& plan : plans) plan.allocate();
   std::array<double, 2> least{INFINITY, INFINITY};
-  for (int round = 0; round < 4; ++round) {
+  for (int round = 0; round < 8; ++round) {
     for (size_t i = 0; i < plans.size(); ++i) {
       const double start = now();
       plans[i].run();
       least[i] = std::min(least[i], now() - start);
     }
-    // The first round faults its pages in, which a clear lead outweighs.
-    if (least[0] < 0.6 * least[1]) break;
+    // The first round faults its pages in.
+    if (round > 0 && is_enough({least[0], least[1]})) break;
   }
   return {least[0], least[1]};
 }
 
-bool Chooser::considers_ours(Plan& plan, const Weighted& layer) const {
-  if (settings_.methods == Methods::kLibrary || our_method(plan, layer) == nullptr) return false;
-  return settings_.methods == Methods::kOurs || !layer.conv ||
-         std::min(layer.in_channels(), layer.out_channels()) >= 16;
-}
-
-bool Chooser::prefers_ours(Plan& plan, const Weighted& layer, Pass pass) {
-  if (!considers_ours(plan, layer)) return false;
-  if (settings_.methods == Methods::kOurs) return true;
+bool Chooser::prefers_ours(const Weighted& layer, Pass pass) {
   // Less work than this is over too soon to be timed.
   constexpr double kFewestFlops = 2e7;
-  if (settings_.methods == Methods::kByRule || layer.flops() < kFewestFlops) return suits_by_rule(layer);
+  if (settings_.methods != Methods::kTimed || layer.flops() < kFewestFlops) return true;
 
   const Weighted trial = shortened(layer, settings_.threads);
   const std::string key = fmt::format("{}, {} threads, {}: {} by {}{} to {}", isa_name(), settings_.threads,
                                       name_of(pass), to_string(trial.input), layer.transposed ? "transposed " : "",
                                       to_string(trial.weight), to_string(trial.output));
-  const Timing timing = timings_.find_or(key, [&] { return time_methods(settings_, trial, pass); });
-  // In a step ours also does work of its neighbours, which the trial does not count. The margin keeps noise out too.
-  return timing.ours < 1.1 * timing.library;
+  const auto wins = [](const Timing& timing) { return timing.ours < kMargin * timing.library; };
+  return wins(timings_.find_or(key, [&] { return time_methods(settings_, trial, pass, wins); }));
 }
 
 }  // namespace gradmark::tuned

@@ -13,21 +13,21 @@ constexpr auto names_of(Pass /*tag*/) {
   return std::array{"inference", "forward", "input gradient", "weight gradient"};
 }
 
-// Our own method for such a layer, or null if we have none.
-std::shared_ptr<Method> our_method(Plan& plan, const Weighted& layer);
+// Our own method for such a layer, or null. That takes no timing, so all ranks lay their weights out alike.
+std::shared_ptr<Method> our_method(Plan& plan, const Weighted& layer, Methods methods);
 std::shared_ptr<Method> library_method(Plan& plan, const Weighted& layer, const Layout& input);
 
 // The shortest of a few runs of one pass alone, ours and the library's in turn. The layer must have a method of ours.
-Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass pass);
+Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass pass,
+                    const std::function<bool(const Timing&)>& is_enough);
 
 // Decides between our method and the library's for each pass.
 class Chooser {
  public:
   explicit Chooser(EngineSettings settings) : settings_(std::move(settings)) {}
 
-  // Whether any pass may get our method. That depends on the layer alone, so ranks lay their weights out alike.
-  bool considers_ours(Plan& plan, const Weighted& layer) const;
-  bool prefers_ours(Plan& plan, const Weighted& layer, Pass pass);
+  // For a layer that has a method of ours.
+  bool prefers_ours(const Weighted& layer, Pass pass);
   // Stores the new timings for later runs.
   void finish() { timings_.save(); }
 

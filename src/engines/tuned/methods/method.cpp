@@ -1,22 +1,39 @@
 #include "engines/tuned/methods/method.h"
 
+#include <utility>
+
 #include "engines/tuned/kernels/batch_norm.h"
 #include "engines/tuned/kernels/product.h"
 #include "engines/tuned/parallel.h"
 
 namespace gradmark::tuned {
 
-Tensor Source::stored(Plan& plan) const {
-  if (!scale) return tensor;
-  Tensor y = plan.temporary(tensor.layout);
-  plan.add({tensor, y}, [&plan, *this, y, shape = tensor.layout.get_padded_dims()] {
+Tensor Source::stored(Plan& plan, const Border& border) const {
+  if (!scale && border == Border{}) return tensor;
+  Shape larger = tensor.layout.get_dims();
+  for (size_t axis = 0; axis < 2; ++axis) larger[2 + axis] += border.before.at(axis) + border.after.at(axis);
+  Tensor y = plan.temporary(plan.blocked_layout(larger));
+  plan.add({tensor, y}, [&plan, *this, y, border, larger, shape = tensor.layout.get_padded_dims()] {
     const int block = plan.block();
-    const int64_t pixels = shape[2] * shape[3];
+    const int64_t line = shape[3] * block;
+    const int64_t size = larger[2] * larger[3] * block;
     parallel_for(shape[0] * shape[1] / block, [&](int64_t plane) {
       const int64_t channel = plane * block % shape[1];
-      kernels::normalize({plan.element(), block, pixels, 1, plane * pixels * block},
-                         {plan.data<float>(scale) + channel, plan.data<float>(shift) + channel, true},
-                         plan.data(tensor), nullptr, plan.data(y));
+      float* start = plan.data<float>(y) + plane * size;
+      float* written = start;
+      for (int64_t row = 0; row < shape[2]; ++row) {
+        const float* from = plan.data<float>(tensor) + (plane * shape[2] + row) * line;
+        float* to = start + ((border.before[0] + row) * larger[3] + border.before[1]) * block;
+        std::fill(std::exchange(written, to + line), to, 0.0F);
+        if (scale) {
+          kernels::normalize({plan.element(), block, shape[3], 1},
+                             {plan.data<float>(scale) + channel, plan.data<float>(shift) + channel, true}, from,
+                             nullptr, to);
+        } else {
+          std::copy_n(from, line, to);
+        }
+      }
+      std::fill(written, start + size, 0.0F);
     });
   });
   return y;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -29,6 +30,14 @@ struct Weighted {
   }
 };
 
+// Rows and columns of zeros around a feature map.
+struct Border {
+  std::array<int64_t, 2> before{};
+  std::array<int64_t, 2> after{};
+
+  bool operator==(const Border&) const = default;
+};
+
 // A tensor, or with a scale relu(tensor * scale + shift), channel by channel, which is never stored for long.
 struct Source {
   Tensor tensor;
@@ -39,8 +48,8 @@ struct Source {
     return {plan.data<float>(tensor), plan.data<float>(scale), plan.data<float>(shift)};
   }
   Source blocked(Plan& plan) const { return {plan.as_blocked(tensor), scale, shift}; }
-  // Appends what it takes to have it as a tensor.
-  Tensor stored(Plan& plan) const;
+  // Appends what it takes to have it as a tensor. A border is for blocked fp32 only.
+  Tensor stored(Plan& plan, const Border& border = {}) const;
 };
 
 // As kernels::Finish, with blocked tensors.
@@ -90,8 +99,9 @@ class Method {
 // oneDNN's. `input` is how the input lies.
 std::shared_ptr<Method> library_convolution(Plan& plan, const Weighted& layer, const Layout& input);
 std::shared_ptr<Method> library_linear(Plan& plan, const Weighted& layer);
-// Ours, in fp32: for linear layers and 1x1 convolutions, and for 3x3 ones at stride 1.
-std::shared_ptr<Method> product_method(Plan& plan, const Weighted& layer);
+// Ours, in fp32: for linear layers, for convolutions without groups, and for 3x3 ones at stride 1.
+std::shared_ptr<Method> linear_method(Plan& plan, const Weighted& layer);
+std::shared_ptr<Method> direct_method(Plan& plan, const Weighted& layer);
 std::shared_ptr<Method> winograd_method(Plan& plan, const Weighted& layer);
 
 // What our methods share. The layout is oneDNN's usual one, [block of outputs][block of inputs][window][input][output].
