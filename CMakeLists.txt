@@ -48,7 +48,7 @@ add_link_options(LINKER:--as-needed)
 add_compile_definitions("HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2)")
 
 # Highway compiles a file by including it again for each target.
-file(GLOB dispatched CONFIGURE_DEPENDS src/engines/tuned/kernels/*.cpp src/data/resize.cpp)
+file(GLOB dispatched CONFIGURE_DEPENDS src/engines/tuned/kernels/*.cpp src/data/clouds.cpp src/data/resize.cpp)
 set_source_files_properties(${dispatched} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # One library for each folder of src/. What it links is all that it may include; docs/architecture.md has the picture.
@@ -129,8 +129,8 @@ gradmark_library(gm_torch engines/torch gm_cluster gm_graph gm_machine)
 target_link_libraries(gm_torch PRIVATE torch)
 gradmark_library(gm_kernels engines/tuned/kernels gm_graph hwy::hwy)
 gradmark_library(gm_tuned engines/tuned gm_cluster gm_kernels gm_machine DNNL::dnnl OpenMP::OpenMP_CXX)
-file(GLOB methods CONFIGURE_DEPENDS src/engines/tuned/methods/*.cpp)
-target_sources(gm_tuned PRIVATE ${methods})
+file(GLOB tuned_parts CONFIGURE_DEPENDS src/engines/tuned/methods/*.cpp src/engines/tuned/plan/*.cpp)
+target_sources(gm_tuned PRIVATE ${tuned_parts})
 gradmark_library(gm_onnxruntime engines/onnxruntime gm_cluster gm_machine gm_onnx)
 target_include_directories(gm_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE})
 target_link_libraries(gm_onnxruntime PRIVATE ${ONNXRUNTIME_LIBRARY})

@@ -8,6 +8,7 @@
 #include "engines/tuned/kernels/attention.h"
 #include "engines/tuned/kernels/batch_norm.h"
 #include "engines/tuned/kernels/dropout.h"
+#include "engines/tuned/kernels/excitation.h"
 #include "engines/tuned/kernels/pointwise.h"
 #include "engines/tuned/kernels/product.h"
 #include "engines/tuned/kernels/softmax.h"
@@ -83,6 +84,8 @@ void time_other_kernels() {
   show("add and ReLU",
        [&] { kernels::pointwise({.a = x.data(), .b = first.data(), .relu = true, .out = y.data()}, 0, kCount); });
   show("dropout", [&] { kernels::dropout({Element::kFp32, x.data(), y.data(), 0.1F}, 0, kCount); });
+  show("excitation",
+       [&] { kernels::excite({Element::kFp32, block, kCount / block, x.data(), first.data(), y.data()}, 0); });
   show("softmax", [&] { kernels::softmax(x.data(), kCount, 1, 1, y.data()); });
   show("column sums", [&] { kernels::sum_columns({1024, 1024}, x.data(), {0, 1024}, y.data()); });
   show("AdamW", [&] {

@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "engines/registry.h"
-#include "engines/tuned/arena.h"
+#include "engines/tuned/plan/arena.h"
 #include "graph/fusion.h"
 #include "models/catalog.h"
 

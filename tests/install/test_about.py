@@ -52,7 +52,7 @@ def test_version_without_a_worker_says_so():
         (["data", ""], ["bench", "check", "convert", "generate"]),
         (["--ver"], ["--version"]),
         (["--completion", "z"], ["zsh"]),
-        (["train", "resnet10"], ["resnet101"]),
+        (["train", "vgg1"], ["vgg11", "vgg16", "vgg19"]),
         (["train", "--batch", "4", "--profile", "mnist-m"], ["mnist-mlp"]),
         (["train", "--batch", "=", "4", "mnist-m"], ["mnist-mlp"]),
         (["train", "resnet50", ""], []),

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "engines/tuned/kernels/dropout.h"
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 

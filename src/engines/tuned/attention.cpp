@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "engines/tuned/methods/choice.h"
 #include "engines/tuned/parameters.h"
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/plan.h"
 #include "graph/fusion.h"
 
 namespace gradmark::tuned {

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "engines/bursts.h"
 #include "engines/peaks.h"
-#include "engines/tuned/isa.h"
 #include "engines/tuned/kernels/peak.h"
 #include "engines/tuned/kernels/pointwise.h"
-#include "engines/tuned/parallel.h"
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/isa.h"
+#include "engines/tuned/plan/parallel.h"
+#include "engines/tuned/plan/plan.h"
 
 namespace gradmark {
 namespace tuned {

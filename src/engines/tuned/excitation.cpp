@@ -1,7 +1,7 @@
 #include "engines/tuned/kernels/excitation.h"
 
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {

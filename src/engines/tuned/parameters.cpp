@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "engines/tuned/kernels/update.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 

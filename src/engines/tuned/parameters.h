@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/plan.h"
 
 namespace gradmark::tuned {
 

@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 // The nodes that only move values.
 namespace gradmark::tuned {

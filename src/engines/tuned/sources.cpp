@@ -1,7 +1,7 @@
 #include <hwy/base.h>
 
 #include "engines/tuned/layers.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 // The nodes that values start from.
 namespace gradmark::tuned {

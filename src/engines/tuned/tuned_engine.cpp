@@ -4,7 +4,7 @@
 #include <hwy/base.h>
 
 #include "engines/tuned/compiler.h"
-#include "engines/tuned/isa.h"
+#include "engines/tuned/plan/isa.h"
 #include "graph/memory.h"
 #include "graph/support.h"
 

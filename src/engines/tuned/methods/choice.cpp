@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/clock.h"
-#include "engines/tuned/isa.h"
+#include "engines/tuned/plan/isa.h"
 
 namespace gradmark::tuned {
 namespace {

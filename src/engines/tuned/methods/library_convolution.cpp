@@ -1,6 +1,6 @@
 #include "base/error.h"
-#include "engines/tuned/isa.h"
 #include "engines/tuned/methods/method.h"
+#include "engines/tuned/plan/isa.h"
 
 namespace gradmark::tuned {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "engines/tuned/kernels/batch_norm.h"
 #include "engines/tuned/kernels/product.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 

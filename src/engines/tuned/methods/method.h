@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engines/tuned/kernels/matrix.h"
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/plan.h"
 
 // The ways to compute a convolution or a linear layer. Each pass of each layer may take another.
 namespace gradmark::tuned {

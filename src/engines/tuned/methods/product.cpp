@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "engines/tuned/methods/method.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {

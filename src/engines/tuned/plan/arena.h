@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace gradmark::tuned {
@@ -27,7 +28,7 @@ class Arena {
   // Places the buffers and returns the size of the whole.
   size_t place();
   // Throws DoesNotFit if the system refuses.
-  void allocate();
+  std::span<std::byte> allocate();
 
   // Null for an empty Buffer.
   template <class T = void>

@@ -1,4 +1,4 @@
-#include "engines/tuned/arena.h"
+#include "engines/tuned/plan/arena.h"
 
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -61,8 +61,9 @@ size_t Arena::place() {
   return total;
 }
 
-void Arena::allocate() {
-  const size_t size = aligned(place(), kHugePage) + 2 * kHugePage;
+std::span<std::byte> Arena::allocate() {
+  const size_t used = place();
+  const size_t size = aligned(used, kHugePage) + 2 * kHugePage;
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
     throw DoesNotFit(fmt::format("the system refused {} of memory", format_bytes(static_cast<double>(size))),
@@ -73,6 +74,7 @@ void Arena::allocate() {
   ::madvise(start, size, MADV_HUGEPAGE);
   size_t space = size;
   base_ = static_cast<std::byte*>(std::align(kHugePage, size - kHugePage, start, space));
+  return {base_, used};
 }
 
 }  // namespace gradmark::tuned

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "engines/engine.h"
-#include "engines/tuned/arena.h"
 #include "engines/tuned/kernels/target.h"
+#include "engines/tuned/plan/arena.h"
 
 namespace gradmark::tuned {
 

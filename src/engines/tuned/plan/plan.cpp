@@ -1,4 +1,4 @@
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/plan.h"
 
 #include <omp.h>
 
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "engines/tuned/isa.h"
-#include "engines/tuned/parallel.h"
+#include "engines/tuned/plan/isa.h"
+#include "engines/tuned/plan/parallel.h"
 
 namespace gradmark::tuned {
 namespace {
@@ -101,7 +101,10 @@ Tensor Plan::as(const Tensor& tensor, const Layout& layout) {
 }
 
 void Plan::allocate() {
-  arena_.allocate();
+  // Threads that met a new huge page in the same layer would all wait for one to clear it.
+  const std::span<std::byte> memory = arena_.allocate();
+  constexpr int64_t kPage = 4096;
+  parallel_for(std::ssize(memory) / kPage, [&](int64_t page) { memory[page * kPage] = {}; });
   for (const Action& action : std::exchange(on_allocation_, {})) action();
 }
 

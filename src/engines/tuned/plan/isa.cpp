@@ -1,4 +1,4 @@
-#include "engines/tuned/isa.h"
+#include "engines/tuned/plan/isa.h"
 
 #include <dnnl.hpp>
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engines/tuned/plan.h"
+#include "engines/tuned/plan/plan.h"
 
 // Our kernels share oneDNN's OpenMP threads.
 namespace gradmark::tuned {
