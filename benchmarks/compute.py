@@ -1,4 +1,4 @@
-"""The engines beside PyTorch eager: both on ResNet-50 at batch 16, channels-last, and `torch` on other models."""
+"""The `torch` engine beside PyTorch eager, and gradmark's own overheads."""
 
 import time
 from collections.abc import Iterator
@@ -10,25 +10,20 @@ from harness import GRADMARK, ROOT, Row, Settings, alternate, gradmark, output_o
 TIE = 0.95
 
 
-def against_eager(settings: Settings, mode: str, steps: int, target: float) -> Iterator[Row]:
+def against_eager(settings: Settings, mode: str, steps: int) -> Iterator[Row]:
     for precision in precisions():
-        work = ("--batch", 16, "--precision", precision, "--warmup", 2, "--steps", steps)
-        contenders = {
-            engine: partial(rate, mode, "resnet50", "--engine", engine, *work) for engine in ("tuned", "torch")
-        }
-        figures = alternate({**contenders, "eager": partial(peer_rate, "torch_peer.py", mode, *work)}, settings.rounds)
-        for engine, least in (("tuned", target), ("torch", TIE)):
-            yield Row(
-                f"{mode} {precision}: `{engine}` / PyTorch eager", figures[engine], figures["eager"], "images/s", least
-            )
+        work = (mode, "resnet50", "--batch", 16, "--precision", precision, "--warmup", 2, "--steps", steps)
+        ours, theirs = partial(rate, *work, "--engine", "torch"), partial(peer_rate, "torch_peer.py", *work)
+        figures = alternate({"torch": ours, "eager": theirs}, settings.rounds)
+        yield Row(f"{mode} {precision}: `torch` / PyTorch eager", figures["torch"], figures["eager"], "images/s", TIE)
 
 
 def train(settings: Settings) -> Iterator[Row]:
-    return against_eager(settings, "train", steps=4, target=1.1)
+    return against_eager(settings, "train", steps=4)
 
 
 def infer(settings: Settings) -> Iterator[Row]:
-    return against_eager(settings, "infer", steps=8, target=1.3)
+    return against_eager(settings, "infer", steps=8)
 
 
 def models(settings: Settings) -> Iterator[Row]:

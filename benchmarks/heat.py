@@ -9,10 +9,9 @@ from pathlib import Path
 from harness import PEERS
 from rivals import ALLOCATORS, Peer, Rival, Work, cache_for, digest
 
-# Shares of the leader's best figure. The first is generous, because one turn on a shared machine says little.
-GETS_MORE_TURNS = 0.75
-REACHES_ROUNDS = 0.95
-TURNS = 3
+# Shares of the leader's best figure. They are generous, because a few turns on a shared machine say little.
+GETS_SECOND_TURN = 0.4
+REACHES_ROUNDS = 0.75
 # More than any peer takes, beside gradmark.
 ROOM_BYTES = 8 << 30
 
@@ -46,43 +45,50 @@ class Heat:
         return self.peers[-1]
 
     def turn(self, peer: Peer) -> None:
-        leaders = self.within(GETS_MORE_TURNS)
+        leaders = self.within(GETS_SECOND_TURN)
         # A peer that is closed starts again if it is needed.
         for other in reversed(leaders):
             if other is not peer and available_bytes() < ROOM_BYTES:
                 other.close()
         # The second added covers a peer's slow early steps where a whole turn is short.
-        patience = 2 * self.work.batch * self.work.steps / self.best(leaders[0]) + 1 if leaders else None
+        patience = 4 * self.work.batch * self.work.steps / self.best(leaders[0]) + 1 if leaders else None
         try:
             figure = peer.rate(patience if peer.rival.keeps_to_steps else None)
         except TimeoutError:
-            print(f"  heat: {peer.name} stopped, at under half of the leader's rate", file=sys.stderr)
+            print(f"  heat: {peer.name} stopped, at under a quarter of the leader's rate", file=sys.stderr)
+            return
+        except RuntimeError as failure:
+            # As OpenVINO does with jemalloc.
+            if not any(other.rival == peer.rival for other in self.figures):
+                raise
+            print(f"  heat: {str(failure).splitlines()[0]} so that allocator is out", file=sys.stderr)
+            peer.close()
             return
         self.figures.setdefault(peer, []).append(figure)
         print(f"  heat: {peer.name} {figure:.4g}", file=sys.stderr)
-        self.keep_only(self.within(GETS_MORE_TURNS))
+        self.keep_only(self.within(GETS_SECOND_TURN))
 
     def run(self, rivals: Sequence[Rival], allocators: Sequence[str]) -> list[Peer]:
-        """All rivals with the first allocator and the leader with the others, then more turns for the close ones."""
+        """Two turns for the rivals with the first allocator, and for the leader with each of the others."""
         for rival in rivals:
             self.turn(self.add(rival, allocators[0], warmup=1))
+        for peer in reversed(self.within(GETS_SECOND_TURN)):
+            self.turn(peer)
         leader = self.within(1)[0].rival
+        self.keep_only(self.within(REACHES_ROUNDS))
         for allocator in allocators[1:]:
-            self.turn(self.add(leader, allocator, warmup=1))
-        for turn in range(1, TURNS):
-            # The last turn is only for those that are still hard to tell apart.
-            close = self.within(GETS_MORE_TURNS if turn == 1 else (GETS_MORE_TURNS + REACHES_ROUNDS) / 2)
-            for peer in reversed(close) if len(close) > 1 else ():
+            self.turn(peer := self.add(leader, allocator, warmup=1))
+            if peer in self.figures:
                 self.turn(peer)
         winners: dict[Rival, Peer] = {}
         for peer in self.within(REACHES_ROUNDS):
             winners.setdefault(peer.rival, peer)
-        return list(winners.values())[:2]
+        return list(winners.values())[:3]
 
 
 @contextmanager
 def fastest(work: Work, rivals: Sequence[Rival], allocators: Sequence[str], redo: bool) -> Iterator[list[Peer]]:
-    """Gives the heat's winner, warm, and the runner-up if it is close. The outcome is remembered."""
+    """Gives the heat's winner, warm, and up to two that are close. The outcome is remembered."""
     sources = [file.read_bytes() for file in sorted(PEERS.glob("*.py"))]
     file = cache_for(work) / f"heat-{digest(work, rivals, [ALLOCATORS[name] for name in allocators], sources)}.json"
     heat = Heat(work)

@@ -72,8 +72,13 @@ def run(make: Callable[[argparse.Namespace], Job], args: argparse.Namespace) -> 
             seconds_for(job, args.warmup - 1)
         if args.serve:
             print("{}", file=answers, flush=True)
+        step_seconds = 0.0
         for steps in map(int, sys.stdin) if args.serve else [args.steps]:
+            # A short step would feel the caches that others have used meanwhile.
+            if 0 < step_seconds < 1:
+                seconds_for(job, 1)
             seconds = seconds_for(job, steps)
+            step_seconds = seconds / steps
             answer = {
                 "rate": steps * job.samples / seconds,
                 "seconds": seconds,

@@ -61,6 +61,7 @@ int main(int argc, char** /*argv*/) {
   }
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   keep_freed_memory();
+  flush_denormals();
   // We are not in the terminal's foreground group, and must not be stopped for writing to it.
   std::signal(SIGTTOU, SIG_IGN);
   // If memory runs out, the kernel should take us and leave the supervisor and the user's other work.

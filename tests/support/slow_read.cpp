@@ -25,6 +25,7 @@ extern "C" ssize_t slow_read(int fd, void* buffer, size_t count) __asm__("read")
 ssize_t slow_read(int fd, void* buffer, size_t count) {
   static const auto real = reinterpret_cast<ssize_t (*)(int, void*, size_t)>(::dlsym(RTLD_NEXT, "read"));
   const ssize_t got = real(fd, buffer, count);
+  if (got < 0) return got;
   const char* folder = std::getenv("SLOW_READ_FOLDER");
   const char* rate = std::getenv("SLOW_READ_RATE");
   const char* stall = std::getenv("SLOW_READ_STALL");

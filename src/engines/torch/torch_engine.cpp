@@ -95,6 +95,8 @@ std::shared_ptr<void> hold_device_memory(const std::string& device, int64_t byte
   return std::make_shared<at::Tensor>(at::empty({bytes}, at::TensorOptions(at::kByte).device(at::Device(device))));
 }
 
+void flush_denormals() { at::Context::setFlushDenormal(true); }
+
 void allow_tf32(bool allowed) {
   at::globalContext().setAllowTF32CuDNN(allowed);
   at::globalContext().setAllowTF32CuBLAS(allowed);

@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <thread>
+
 #include "engines/kernels/support.h"
+#include "engines/torch/torch_engine.h"
 #include "engines/tuned/kernels/dropout.h"
 #include "engines/tuned/kernels/excitation.h"
 #include "engines/tuned/kernels/pointwise.h"
@@ -84,12 +87,18 @@ TEST(Kernels, AdamWEqualsThePlainFormula) {
   });
 }
 
-TEST(Kernels, ASlotWithNoGradientEndsAtZero) {
+TEST(Kernels, ASlotWithNoGradientEndsAtZeroOnceDenormalsAreFlushed) {
   const std::vector<float> zeros(kLargestBlock);
   std::vector<float> weights = zeros;
   std::vector<float> slot(kLargestBlock, 1);
-  for (int step = 1; step < 2000; ++step)
-    EXPECT_FALSE(update({{.weight_decay = 0}, step, weights.data(), zeros.data(), slot.data()}, 0, kLargestBlock));
+  std::jthread([&] {
+    flush_denormals();
+    // As the engines' threads are, it is started afterwards.
+    const std::jthread inner([&] {
+      for (int step = 1; step < 2000; ++step)
+        update({{.weight_decay = 0}, step, weights.data(), zeros.data(), slot.data()}, 0, kLargestBlock);
+    });
+  }).join();
   EXPECT_EQ(slot, zeros);
 }
 

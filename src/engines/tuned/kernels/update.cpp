@@ -37,8 +37,7 @@ HWY_INLINE bool descend(const Update& work, int64_t begin, int64_t end, double l
 // slot = keep * slot + take * value
 HWY_INLINE Vector blend(float* slot, double keep, double take, Vector value) {
   const Vector blended = hn::MulAdd(constant(take), value, hn::Mul(constant(keep), load(slot)));
-  // Where the gradient stays zero, a slot would end as a denormal number for good, and those are many times slower.
-  store(hn::IfThenZeroElse(hn::Lt(hn::Abs(blended), splat(1e-37F)), blended), slot);
+  store(blended, slot);
   return blended;
 }
 
