@@ -25,7 +25,8 @@ std::string worker_path() {
 }
 
 // The libraries read these as they load, so they must be set before the worker starts.
-std::map<std::string, std::string> environment_for(const Case& settings) {
+std::map<std::string, std::string> environment_for(const Assignment& assignment) {
+  const Case& settings = assignment.settings;
   std::map<std::string, std::string> variables;
   // Huge pages for LibTorch's tensors, as a careful user would ask for.
   variables["THP_MEM_ALLOC_ENABLE"] = environment_variable("THP_MEM_ALLOC_ENABLE").value_or("1");
@@ -34,6 +35,9 @@ std::map<std::string, std::string> environment_for(const Case& settings) {
   variables["TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] = "0";
   variables["OMP_DYNAMIC"] = "false";
   variables["OMP_THREAD_LIMIT"] = "8192";
+  // MPI's UCX takes 0.4 s to hook into mmap as it loads, which only a worker that talks to others can need.
+  if (assignment.task != Task::kShareText && assignment.task != Task::kSitOut && !settings.uses_collectives())
+    variables["UCX_MEM_EVENTS"] = environment_variable("UCX_MEM_EVENTS").value_or("no");
   if (settings.isa == "avx2") {
     variables.insert(
         {{"ONEDNN_MAX_CPU_ISA", "AVX2"}, {"ATEN_CPU_CAPABILITY", "avx2"}, {"MKL_ENABLE_INSTRUCTIONS", "AVX2"}});
@@ -45,12 +49,13 @@ std::map<std::string, std::string> environment_for(const Case& settings) {
   return variables;
 }
 
-std::vector<std::string> worker_command(const Case& settings) {
+std::vector<std::string> worker_command(const Assignment& assignment) {
+  const Case& settings = assignment.settings;
   if (!settings.wrap) return {settings.worker ? fs::absolute(*settings.worker).string() : worker_path()};
   std::vector<std::string> command = shell_words(*settings.wrap);
   // A container runtime does not pass our environment on.
   command.emplace_back("env");
-  for (const auto& [name, value] : environment_for(settings)) {
+  for (const auto& [name, value] : environment_for(assignment)) {
     if (name != "THP_MEM_ALLOC_ENABLE" || settings.wrap->find(name) == std::string::npos)
       command.push_back(fmt::format("{}={}", name, value));
   }
@@ -74,8 +79,8 @@ void Crew::start(const Assignment& assignment) {
   }
   Descriptor ours(ends[0]);
   const Descriptor theirs(ends[1]);
-  auto process = std::make_unique<Process>(worker_command(assignment.settings),
-                                           Process::Options{theirs.get(), environment_for(assignment.settings)});
+  auto process = std::make_unique<Process>(worker_command(assignment),
+                                           Process::Options{theirs.get(), environment_for(assignment)});
   const int seat = assignment.placement.seat();
   workers_[seat] = {switchboard_->attach(std::move(ours)), std::move(process), assignment.settings};
   send(seat, {{"type", "assignment"}, {"assignment", assignment}});
