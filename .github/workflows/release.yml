@@ -51,9 +51,10 @@ jobs:
       - name: Push the image
         env:
           TOKEN: ${{ github.token }}
+          REGISTRY: ${{ vars.IMAGE_REGISTRY }}
         run: |
-          podman login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          podman push gradmark "ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}$SUFFIX"
+          podman login "${REGISTRY:?set the repository variable IMAGE_REGISTRY}" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          podman push gradmark "$REGISTRY/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}$SUFFIX"
       - name: Gather the files, each under the 2 GiB that a release takes
         run: |
           mkdir assets

@@ -5,9 +5,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <indicators/progress_bar.hpp>
-#include <sstream>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -24,6 +21,12 @@ std::string abridged(std::string_view text) {
   constexpr size_t kEnd = 2000;
   if (text.size() <= 2 * kEnd) return printable(text);
   return printable(text.substr(0, kEnd)) + " [...] " + printable(text.substr(text.size() - kEnd));
+}
+
+// Not by the indicators library, which switches the process to the user's locale, and throws if that is not installed.
+std::string bar_at(double share) {
+  const int percent = share > 0 ? static_cast<int>(std::min(100 * share, 99.0)) : 0;
+  return fmt::format("[{:<{}}] {}%", std::string(percent * kBarWidth / 100, '=') + '>', kBarWidth, percent);
 }
 
 size_t terminal_width() {
@@ -58,31 +61,14 @@ void complain(std::string_view kind, std::string_view cause, std::string_view re
   write_all(STDERR_FILENO, text);
 }
 
-// Drawn into a string, since the library would measure stdout's terminal and keep the line when it is complete.
-class ProgressLine::Bar {
- public:
-  std::string draw(double share) {
-    canvas_.str("");
-    bar_.set_progress(static_cast<size_t>(std::clamp(100 * share, 0.0, 99.0)));
-    const std::string drawn = canvas_.str();
-    return drawn.substr(0, drawn.find('%') + 1);
-  }
-
- private:
-  std::ostringstream canvas_;
-  indicators::ProgressBar bar_{indicators::option::BarWidth{kBarWidth}, indicators::option::ShowPercentage{true},
-                               indicators::option::Stream{canvas_}};
-};
-
-ProgressLine::ProgressLine()
-    : visible_(::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb"), bar_(std::make_unique<Bar>()) {}
+ProgressLine::ProgressLine() : visible_(::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb") {}
 
 ProgressLine::~ProgressLine() { clear(); }
 
 void ProgressLine::show(const std::string& text, std::optional<double> share) {
   if (!visible_ || (share && now() - last_drawn_ < 0.1)) return;
   last_drawn_ = now();
-  const std::string line = share ? bar_->draw(*share) + " " + printable(text) : printable(text);
+  const std::string line = share ? bar_at(*share) + " " + printable(text) : printable(text);
   write_all(STDERR_FILENO, std::string(kEraseLine) + line.substr(0, terminal_width() - 1));
 }
 

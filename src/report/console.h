@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,9 +30,7 @@ class ProgressLine {
   void clear();
 
  private:
-  class Bar;
   bool visible_;
-  std::unique_ptr<Bar> bar_;
   double last_drawn_ = 0;
 };
 

@@ -113,7 +113,7 @@ class Terminal:
         if not self.gpus:
             return start(*arguments, env=variables | {"CUDA_VISIBLE_DEVICES": ""})
         return start(
-            *arguments, program=STAND_IN, env=machine(*self.gpus) | {"STAND_IN_MEMORY": "300000000"} | variables
+            *arguments, program=STAND_IN, env=machine(*self.gpus) | {"STAND_IN_MEMORY": "1000000000"} | variables
         )
 
     def nvidia_smi(self, arguments):

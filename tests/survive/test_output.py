@@ -154,7 +154,6 @@ def test_a_locale_with_decimal_commas_changes_nothing(tmp_path):
     subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
     german = {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE", "TERM": "xterm"}
     assert gradmark("%.1f", 1, program="/usr/bin/printf", env=german).stdout == "1,0"
-    # The progress bar's library looks at the locale.
     on_terminal(
         "train", *LEAST, "--duration", "0.5s", "--learning-rate", "0.015", "--price", "2.5", "--out", "out", env=german
     )
