@@ -28,22 +28,29 @@ def pipeline(settings: Settings) -> Iterator[Row]:
 
 
 def cold_reads(settings: Settings) -> Iterator[Row]:
-    make_set(settings.scratch, "--size", "2.24GB")
+    # Below 1 GiB: a VM may hand more than that back to its host as soon as it is evicted, and then reads of either
+    # program wait for the host's page faults, or not, by chance.
+    make_set(settings.scratch, "--size", "896MB", "--shard-size", "112MB")
     shards = sorted(map(str, settings.scratch.glob("train-*")))
 
-    def ours() -> float:
-        result = gradmark("data", "bench", settings.scratch, "--cache", "cold", "--epochs", 1, "--no-decode")
+    def ours(*options: str) -> float:
+        result = gradmark("data", "bench", settings.scratch, "--cache", "cold", "--epochs", 1, "--no-decode", *options)
         return float(result["stages"][0]["mb_per_second"])
 
-    def fio() -> float:
-        # The same work: four readers, each with its own files, 1 MiB at a time through the page cache, evicted first.
+    def fio(*options: str) -> float:
+        # The same work: four readers, each with its own files, 1 MiB at a time, evicted first.
         common = ["--rw=read", "--bs=1M", "--invalidate=1", "--readonly", "--file_service_type=sequential", "--thread"]
         jobs = [word for job in range(4) for word in (f"--name=job{job}", "--filename=" + ":".join(shards[job::4]))]
-        report = output_of(["fio", "--output-format=json", "--group_reporting", *common, *jobs])
+        report = output_of(["fio", "--output-format=json", "--group_reporting", *common, *options, *jobs])
         return float(json.loads(report)["jobs"][0]["read"]["bw_bytes"]) / 1e6
 
-    figures = alternate({"gradmark": ours, "fio": fio}, settings.rounds)
-    yield Row("cold reads / fio", figures["gradmark"], figures["fio"], "MB/s", 0.9)
+    for name, contenders in (
+        ("cold reads", {"gradmark": partial(ours), "fio": partial(fio)}),
+        ("direct reads", {"gradmark": partial(ours, "--direct-io"), "fio": partial(fio, "--direct=1")}),
+    ):
+        # The rounds are short, so there are more.
+        figures = alternate(contenders, 2 * settings.rounds + 1)
+        yield Row(f"{name} / fio", figures["gradmark"], figures["fio"], "MB/s", 0.9)
 
 
 def generate(settings: Settings) -> Iterator[Row]:

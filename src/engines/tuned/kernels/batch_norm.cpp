@@ -26,6 +26,15 @@ HWY_INLINE void for_each_run(const Planes& planes, int64_t lane, Visit visit) {
   }
 }
 
+// The hardware does not fetch across pages. Where planes are small, this is the same place in the next image.
+template <class T>
+HWY_INLINE void fetch_ahead(const Planes& planes, const void* data, int64_t at) {
+  constexpr int64_t kAhead = 1024;
+  if (data != nullptr)
+    __builtin_prefetch(
+        static_cast<const T*>(data) + at + (planes.pixels * planes.block > 4 * kAhead ? kAhead : planes.stride), 0, 2);
+}
+
 template <class T>
 Moments moments_as(const Planes planes, const void* data) {
   const auto* x = static_cast<const T*>(data);
@@ -45,6 +54,7 @@ Moments moments_as(const Planes planes, const void* data) {
       Vector run_sum = zero();
       Vector run_squares = zero();
       for (int64_t i = begin; i < end; i += planes.block) {
+        fetch_ahead<T>(planes, x, i);
         const Vector distance = hn::Sub(load(x + i), pivot);
         run_sum = hn::Add(run_sum, distance);
         run_squares = hn::MulAdd(distance, distance, run_squares);
@@ -66,6 +76,8 @@ void normalize_as(const Planes planes, const Affine affine, const void* x, const
     const Vector shift = load(affine.shift + lane);
     for_each_run(planes, lane, [&](int64_t begin, int64_t end) HWY_ATTR {
       for (int64_t i = begin; i < end; i += planes.block) {
+        fetch_ahead<T>(planes, residual, i);
+        fetch_ahead<T>(planes, y, i);
         Vector value = hn::MulAdd(load(static_cast<const T*>(x) + i), scale, shift);
         if (residual != nullptr) value = hn::Add(value, load(static_cast<const T*>(residual) + i));
         store(affine.relu ? relu(value) : value, static_cast<T*>(y) + i);
@@ -98,6 +110,8 @@ GradientSums gradient_sums_as(const Planes planes, const Affine affine, const Up
       for (int64_t i = begin; i < end; i += planes.block) {
         const Vector value = load(static_cast<const T*>(x) + i);
         const Vector g = upstream_at<T>(i, upstream, affine.relu, hn::MulAdd(value, scale, shift));
+        fetch_ahead<T>(planes, x, i);
+        fetch_ahead<T>(planes, upstream.dy, i);
         if (stored != nullptr) store(g, static_cast<T*>(stored) + i);
         run_plain = hn::Add(run_plain, g);
         run_centred = hn::MulAdd(g, hn::Sub(value, mean), run_centred);

@@ -35,6 +35,9 @@ struct Tile {
   const int64_t* rows = nullptr;
   std::array<int64_t, kPanelVectors> columns{};
   Finish finish;
+  // The rows of the next tile, if it is to be fetched, and how far its columns lie from these.
+  const int64_t* next_rows = nullptr;
+  int64_t next_shift = 0;
 };
 
 // For a tile of a row-major array.
@@ -55,6 +58,18 @@ HWY_INLINE void fetch_some(Run& run) {
     __builtin_prefetch(run.begin, 0, 2);
 }
 
+// A row at a time: a whole tile is more than the CPU can have in flight, and the multipliers would wait.
+HWY_INLINE void fetch_next_row(const Tile& tile, int64_t row) {
+  const auto fetch = [&](const float* data) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kPanelVectors; ++j)
+      __builtin_prefetch(data + tile.next_shift + tile.next_rows[row] + tile.columns[j]);
+  };
+  fetch(tile.out);
+  if (tile.finish.addend != nullptr && tile.finish.addend != tile.out) fetch(tile.finish.addend);
+  if (tile.finish.gate != nullptr) fetch(tile.finish.gate);
+}
+
 template <int kRows, class Visit>
 HWY_INLINE void for_each_sum(const Visit& visit) {
 #pragma GCC unroll 6
@@ -64,7 +79,8 @@ HWY_INLINE void for_each_sum(const Visit& visit) {
   }
 }
 
-// kRows rows of `a` times b [depth][kPanel], with a depth of whole vectors. Meanwhile it fetches both runs.
+// kRows rows of `a` times b [depth][kPanel], with a depth of whole vectors. Meanwhile it fetches both runs and the next
+// tile.
 template <int kRows, Left kLeft>
 HWY_NOINLINE void multiply_rows(const float* HWY_RESTRICT a, const float* HWY_RESTRICT b, int64_t depth,
                                 const Tile& tile, Run first, Run second) {
@@ -72,9 +88,12 @@ HWY_NOINLINE void multiply_rows(const float* HWY_RESTRICT a, const float* HWY_RE
   constexpr int kLaneStep = kLeft == Left::kByRows ? 1 : kStrip;
   std::array<Vector, size_t{kRows} * kPanelVectors> sums;
   for_each_sum<kRows>([&](int i, int, int) HWY_ATTR { sums[i] = zero(); });
+  int64_t fetched = tile.next_rows == nullptr ? kProductRows : 0;
   for (const float* end = b + depth * kPanel; b != end; a += kLanes * std::max(kProductRows, kLaneStep)) {
     fetch_some(first);
     fetch_some(second);
+    if (fetched < kProductRows) fetch_next_row(tile, fetched++);
+    if (fetched < kProductRows && depth < int64_t{kProductRows} * kLanes) fetch_next_row(tile, fetched++);
 #pragma GCC unroll 4
     for (int lane = 0; lane < kLanes; ++lane, b += kPanel) {
       std::array<Vector, kPanelVectors> columns;

@@ -29,22 +29,6 @@ HWY_NOINLINE void store_edge(const float* sums, const Tile& tile, int64_t rows, 
   }
 }
 
-HWY_INLINE void fetch_tile(const Tile& tile, const int64_t* rows, int64_t shift, bool rows_share_lines) {
-  const auto fetch = [&](const float* data) {
-    if (rows_share_lines) {
-      for_each_sum<kProductRows / 2>(
-          [&](int, int pair, int j) { __builtin_prefetch(data + shift + rows[2 * pair + 1] + tile.columns[j]); });
-    } else {
-      for_each_sum<kProductRows>([&](int, int row, int j) {
-        if (j * kLanes % kLineFloats == 0) __builtin_prefetch(data + shift + rows[row] + tile.columns[j]);
-      });
-    }
-  };
-  fetch(tile.out);
-  if (tile.finish.addend != nullptr && tile.finish.addend != tile.out) fetch(tile.finish.addend);
-  if (tile.finish.gate != nullptr) fetch(tile.finish.gate);
-}
-
 // One block of each side, both packed.
 struct Blocks {
   Interval rows;
@@ -65,7 +49,6 @@ void multiply_blocks(const Product& product, const Blocks& blocks, Lookahead& lo
   std::array<int64_t, kBlockRows> offsets{};
   c.row_offsets(blocks.rows, offsets.data());
   lookahead.spread_over(groups * divide_up(blocks.columns.size(), kPanel));
-  const bool rows_share_lines = c.row_stride < kLineFloats;
   const int64_t each = part_of(blocks.b, blocks.depth * kPanel, 0, groups).end - blocks.b;
 
   const float* b = blocks.b;
@@ -75,15 +58,11 @@ void multiply_blocks(const Product& product, const Blocks& blocks, Lookahead& lo
     Tile tile{.out = product.out, .finish = blocks.finish};
     for (int j = 0; j < kPanelVectors; ++j) tile.columns[j] = c.column_offset(column + int64_t{j} * kLanes);
     if (tile.finish.bias != nullptr) tile.finish.bias += column;
-    if (b == blocks.b) fetch_tile(tile, offsets.data(), 0, rows_share_lines);
 
     for (int64_t row = 0; row < rows; row += kProductRows, next += each) {
       tile.rows = &offsets[row];
-      if (row + kProductRows < rows) {
-        fetch_tile(tile, tile.rows + kProductRows, 0, rows_share_lines);
-      } else if (column + kPanel < blocks.columns.end) {
-        fetch_tile(tile, offsets.data(), kPanel * c.spread, rows_share_lines);
-      }
+      tile.next_rows = &offsets[row + kProductRows < rows ? row + kProductRows : 0];
+      tile.next_shift = row + kProductRows < rows || column + kPanel >= blocks.columns.end ? 0 : kPanel * c.spread;
       const int64_t height = std::min<int64_t>(kProductRows, rows - row);
       const float* a = blocks.a + row * blocks.depth;
       if (height % 2 == 0 && width == kPanel) {
