@@ -66,7 +66,7 @@ void check_product(int64_t m, int64_t n, int64_t k, Random& random) {
   Product product{a.operand(), b.operand(), out.matrix, out.values.data(), finish};
   std::vector<float> packed(packed_size(product.b), NAN);
   if (random.below(3) == 0) {
-    pack_whole(product.b, packed.data());
+    for (int part = 0; part < 3; ++part) pack_whole(product.b, packed.data(), part, 3);
     product.packed = packed.data();
   }
   std::vector<float> scratch(product_scratch_size(), NAN);

@@ -140,10 +140,19 @@ void multiply(const Product& product, const ProductPart& part, float* scratch) {
   }
 }
 
-void pack_whole(const Operand& b, float* packed) {
-  for (int64_t k = 0; k < b.rows(); k += kBlockDepth) {
-    pack_right(b, {k, std::min(b.rows(), k + kBlockDepth)}, {0, round_up(b.columns(), 8)}, packed + k * kPanel,
-               round_up(b.rows(), kLanes) * kPanel);
+// A few of the stored rows at a time, from end to end, which is the order that memory is fastest in.
+void pack_whole(const Operand& b, float* packed, int64_t part, int64_t parts) {
+  const int64_t whole_depth = round_up(b.rows(), kLanes);
+  const Interval depth = Interval{0, b.rows()}.share(b.transposed ? 0 : part, b.transposed ? 1 : parts, kLanes);
+  const Interval width =
+      Interval{0, round_up(b.columns(), 8)}.share(b.transposed ? part : 0, b.transposed ? parts : 1, kPanel);
+  const int64_t down = b.transposed ? kBlockDepth : kLargestBlock;
+  const int64_t across = b.transposed ? kPanel : width.size();
+  for (int64_t column = width.begin; column < width.end; column += across) {
+    for (int64_t k = depth.begin; k < depth.end; k += down) {
+      pack_right(b, {k, std::min(depth.end, k + down)}, {column, column + across},
+                 packed + column * whole_depth + k * kPanel, whole_depth * kPanel);
+    }
   }
 }
 
@@ -182,7 +191,9 @@ void multiply(const Product& product, const ProductPart& part, float* scratch) {
   if (part.rows.size() > 0 && part.columns.size() > 0) HWY_DYNAMIC_DISPATCH(multiply)(product, part, scratch);
 }
 
-void pack_whole(const Operand& b, float* packed) { HWY_DYNAMIC_DISPATCH(pack_whole)(b, packed); }
+void pack_whole(const Operand& b, float* packed, int64_t part, int64_t parts) {
+  HWY_DYNAMIC_DISPATCH(pack_whole)(b, packed, part, parts);
+}
 
 void sum_columns(const Matrix& matrix, const float* data, Interval columns, float* sums) {
   HWY_DYNAMIC_DISPATCH(sum_columns)(matrix, data, columns, sums);

@@ -42,11 +42,11 @@ inline void multiply(const Product& product, float* scratch) {
   multiply(product, {{0, product.matrix.rows}, {0, product.matrix.columns}, {0, product.a.columns()}}, scratch);
 }
 
-// For a right side that does not change.
+// For a right side that many parts read. Threads can share the packing.
 inline int64_t packed_size(const Operand& b) {
   return round_up(b.rows(), lanes()) * round_up(round_up(b.columns(), 8), panel_width());
 }
-void pack_whole(const Operand& b, float* packed);
+void pack_whole(const Operand& b, float* packed, int64_t part = 0, int64_t parts = 1);
 
 // The sum of each of some columns, which are whole vectors.
 void sum_columns(const Matrix& matrix, const float* data, Interval columns, float* sums);

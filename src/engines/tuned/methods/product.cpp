@@ -29,6 +29,7 @@ class ProductCuts {
   }
 
   int64_t count() const { return rows_ * columns_ * depths_; }
+  int64_t rows() const { return rows_; }
   int64_t depths() const { return depths_; }
   kernels::ProductPart operator[](int64_t piece) const {
     return {whole_.rows.share(piece / depths_ / columns_, rows_, kernels::kLargestBlock),
@@ -59,23 +60,37 @@ class ProductCuts {
   int64_t depths_ = 1;
 };
 
+// If each piece would pack the same right side, the threads do that once, together. A small one costs nothing anyway,
+// and a large one would leave the cache.
+Tensor packed_for_all(Plan& plan, const Side& b, const ProductCuts& cuts) {
+  const int64_t size = kernels::packed_size({b.matrix, {}, b.transposed});
+  if (cuts.rows() == 1 || size < 1 << 18 || size > 1 << 22) return {};
+  Tensor packed = plan.temporary(plain_layout({size}));
+  plan.add({b.source.tensor, packed}, [&plan, b, packed] {
+    parallel_for(plan.threads(),
+                 [&](int64_t part) { pack_whole(b.operand(plan), plan.data<float>(packed), part, plan.threads()); });
+  });
+  return packed;
+}
+
 }  // namespace
 
 void add_product(Plan& plan, const PlannedProduct& p) {
   const int64_t depth = p.a.transposed ? p.a.matrix.rows : p.a.matrix.columns;
   const ProductCuts cuts({{0, p.matrix.rows}, {0, p.matrix.columns}, {0, depth}}, plan.threads(), p.may_cut_depth);
+  const Tensor packed = p.packed ? p.packed : packed_for_all(plan, p.b, cuts);
   const PartialSums sums(plan, p.out, cuts.depths());
   const Scratch scratch(plan, kernels::product_scratch_size());
-  plan.add(
-      {p.a.source.tensor, p.b.source.tensor, p.out, p.finish.addend, p.finish.gate, sums.spare(), scratch.tensor()},
-      [&plan, p, cuts, sums, scratch] {
-        parallel_pieces(cuts.count(), [&](int64_t piece) {
-          kernels::multiply({p.a.operand(plan), p.b.operand(plan), p.matrix, sums.part(piece % cuts.depths()),
-                             p.finish.pointers(plan), plan.data<float>(p.packed)},
-                            cuts[piece], scratch.own());
-        });
-        sums.add_up();
-      });
+  plan.add({p.a.source.tensor, p.b.source.tensor, packed, p.out, p.finish.addend, p.finish.gate, sums.spare(),
+            scratch.tensor()},
+           [&plan, p, packed, cuts, sums, scratch] {
+             parallel_pieces(cuts.count(), [&](int64_t piece) {
+               kernels::multiply({p.a.operand(plan), p.b.operand(plan), p.matrix, sums.part(piece % cuts.depths()),
+                                  p.finish.pointers(plan), plan.data<float>(packed)},
+                                 cuts[piece], scratch.own());
+             });
+             sums.add_up();
+           });
 }
 
 Tensor packed_constant(Plan& plan, const Weight& weight, const Side& side) {
