@@ -12,7 +12,7 @@ from typing import Any
 import rivals
 from harness import Row, Settings, UnavailableError, alternate, gradmark, output_of, precisions
 from heat import fastest
-from rivals import COMPILED, EAGER, ONNX_RUNTIME, OPENVINO, TENSORFLOW, XLA, Rival, Work
+from rivals import ALLOCATORS, COMPILED, EAGER, ONNX_RUNTIME, OPENVINO, TENSORFLOW, XLA, Rival, Work
 
 Result = dict[str, Any]
 
@@ -24,7 +24,7 @@ class Race:
     # For each precision.
     targets: Mapping[str, float]
     # A peer takes up to a minute to start on the largest models, so their heats try only one.
-    allocators: tuple[str, ...] = tuple(rivals.ALLOCATORS)
+    allocators: tuple[str, ...] = tuple(ALLOCATORS)
 
 
 TRAINERS = (EAGER, COMPILED, TENSORFLOW, XLA)

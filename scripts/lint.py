@@ -29,7 +29,9 @@ def sources_of(unit: Path) -> list[Path]:
     files = [unit]
     for known in files:
         files.extend(header for header in own_includes(known) if header not in files)
-    return [file for file in files if file.is_relative_to(ROOT / "src") or file.is_relative_to(ROOT / "tests")]
+    return [
+        file for file in files if any(file.is_relative_to(ROOT / folder) for folder in ("src", "tests", "benchmarks"))
+    ]
 
 
 def digest_of(files: list[Path], context: str) -> str:

@@ -118,26 +118,31 @@ bool RecordStream::push(Lane& lane, std::optional<Record> record) {
   return !stopping_;
 }
 
+bool RecordStream::begin_epoch() {
+  if (epochs_begun_ == 1) records_per_epoch_ = taken_;
+  // Files that were emptied or cut at a record's end show no damage, and a smaller set is another test.
+  if (records_per_epoch_ && taken_ < epochs_begun_ * *records_per_epoch_) {
+    throw InvalidRun(fmt::format("the data shrank during the run: epoch {} had fewer than the first's {}",
+                                 epochs_begun_, format_count(*records_per_epoch_, "record")),
+                     "run again once nothing else writes to it");
+  }
+  if (epochs_begun_ == options_.epochs) return false;
+  if (epochs_begun_ > 0 && taken_ == 0) {
+    throw InvalidRun(options_.ranks > 1 ? fmt::format("the data has no usable record for rank {}", options_.rank)
+                                        : "the data has no usable record",
+                     "`gradmark data check` shows what it holds");
+  }
+  ++epochs_begun_;
+  for (Lane& lane : lanes_) turns_.push_back(&lane);
+  return true;
+}
+
 // One record from each reader in turn. An epoch is over when every reader has said so.
 std::optional<Record> RecordStream::next_in_order() {
   std::unique_lock lock(mutex_);
   while (true) {
     if (turns_.empty()) {
-      if (epochs_begun_ == 1) records_per_epoch_ = taken_;
-      // Files that were emptied or cut at a record's end show no damage, and a smaller set is another test.
-      if (records_per_epoch_ && taken_ < epochs_begun_ * *records_per_epoch_) {
-        throw InvalidRun(fmt::format("the data shrank during the run: epoch {} had fewer than the first's {}",
-                                     epochs_begun_, format_count(*records_per_epoch_, "record")),
-                         "run again once nothing else writes to it");
-      }
-      if (epochs_begun_ == options_.epochs) return std::nullopt;
-      if (epochs_begun_ > 0 && taken_ == 0) {
-        throw InvalidRun(options_.ranks > 1 ? fmt::format("the data has no usable record for rank {}", options_.rank)
-                                            : "the data has no usable record",
-                         "`gradmark data check` shows what it holds");
-      }
-      ++epochs_begun_;
-      for (Lane& lane : lanes_) turns_.push_back(&lane);
+      if (!begin_epoch()) return std::nullopt;
       continue;
     }
     Lane& lane = *turns_.front();

@@ -74,6 +74,8 @@ class RecordStream {
   bool read_file(Lane& lane, int64_t file, bool evict);
   void settle_label(Record& record) const;
   bool push(Lane& lane, std::optional<Record> record);
+  // False after the last.
+  bool begin_epoch();
   std::optional<Record> next_in_order();
 
   const DataSet* set_;

@@ -21,7 +21,7 @@ Matrix any_matrix(int64_t rows, int64_t columns, Random& random) {
 struct AnyOperand {
   AnyOperand(int64_t rows, int64_t columns, Random& random)
       : transposed(random.below(2) == 0),
-        stored(transposed ? any_matrix(columns, rows, random) : any_matrix(rows, columns, random), random),
+        stored(any_matrix(transposed ? columns : rows, transposed ? rows : columns, random), random),
         scale(noise(random.below(3) == 0 ? round_up(stored.matrix.columns, kLargestBlock) : 0, random)),
         shift(noise(std::ssize(scale), random)),
         plain(rows * columns) {

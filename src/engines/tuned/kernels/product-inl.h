@@ -46,7 +46,8 @@ constexpr std::array<int64_t, kProductRows> kEvenRows{0, kStride, 2 * kStride, 3
 
 template <int64_t kStride>
 HWY_INLINE Tile even_tile(float* out) {
-  Tile tile{.out = out, .rows = kEvenRows<kStride>.data()};
+  Tile tile{.rows = kEvenRows<kStride>.data()};
+  tile.out = out;
   for (int j = 0; j < kPanelVectors; ++j) tile.columns[j] = int64_t{j} * kLanes;
   return tile;
 }
