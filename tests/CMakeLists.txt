@@ -41,20 +41,15 @@ target_link_libraries(gradmark-decode PRIVATE gm_data)
 add_library(slow-read SHARED support/slow_read.cpp)
 target_link_libraries(slow-read PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
-add_library(gm_fuzz OBJECT fuzz/harness.cpp fuzz/parsers.cpp)
+add_library(gm_fuzz OBJECT fuzz/harness.cpp fuzz/parsers.cpp fuzz/typed_files.cpp)
 target_include_directories(gm_fuzz PUBLIC .)
-target_link_libraries(gm_fuzz PUBLIC gm_compat gm_cluster gm_data gm_graph)
-add_library(gm_fuzz_more OBJECT fuzz/more_parsers.cpp)
-target_include_directories(gm_fuzz_more PUBLIC .)
-target_link_libraries(gm_fuzz_more PUBLIC gm_cli)
+target_link_libraries(gm_fuzz PUBLIC gm_cli)
 add_executable(gradmark-replay fuzz/replay.cpp)
-target_link_libraries(gradmark-replay PRIVATE gm_fuzz gm_fuzz_more)
+target_link_libraries(gradmark-replay PRIVATE gm_fuzz)
 # Only Clang has libFuzzer.
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(gradmark-fuzz)
   target_link_libraries(gradmark-fuzz PRIVATE gm_fuzz -fsanitize=fuzzer)
-  add_executable(gradmark-fuzz-more)
-  target_link_libraries(gradmark-fuzz-more PRIVATE gm_fuzz gm_fuzz_more -fsanitize=fuzzer)
 endif()
 
 # Without LibTorch and OpenMP, whose threads ThreadSanitizer cannot follow.

@@ -10,7 +10,7 @@ RUN = ["train", "mnist-mlp", "--steps", 2, "--warmup", 0, "--threads", 1]
 
 
 def last_loss():
-    return result(*RUN, env={"GRADMARK_CACHE": "cache"})["loss"]["last"]
+    return result(*RUN, env={"GRADMARK_CACHE": "cache"})["steps"][-1]["loss"]
 
 
 def test_timings_are_kept_and_either_choice_trains_alike():

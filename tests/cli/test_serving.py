@@ -57,7 +57,7 @@ def test_generation_counts_new_tokens_and_times_each(llama):
 def test_units_are_counted_and_auto_says_why_it_takes_torch(llama):
     got = result("train", *llama, "--sequence-length", 12, "--batch", 2, "--lora", 2, *SHORT)
     assert (got["samples"], got["case"]["engine"], got["case"]["optimizer"]) == (3 * 2 * 12, "torch", "adamw")
-    assert "the tuned engine cannot run embedding" in got["notes"][0]
+    assert "the tuned engine cannot run layer_norm" in got["notes"][0]
     assert got["model"]["trained_parameters"] == 2 * 4 * 2 * 2 * 32
 
 

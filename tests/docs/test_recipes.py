@@ -165,7 +165,10 @@ RECIPES = recipes_in((ROOT / "docs" / "recipes.md").read_text())
 
 # The GPUs of each recipe's machine, and what it promises to show.
 EXPECTED = {
-    "Validate a GPU server": ([A100], ["data sheet", "Accepted", "efficiency", "Published"]),
+    "Validate a GPU server": (
+        [A100, A100 | {"uuid": "GPU-20000000"}],
+        ["data sheet", "Accepted", "efficiency", "Published"],
+    ),
     "Size MIG slices": ([A100], [r"lenet .* yes", "from 3 tenants at once", r"gain .*x the whole device"]),
     "Prove that storage is no bottleneck": ([], ["the speed of warm", "MLPerf Storage's 90%", "Cold beside warm"]),
     "Scale on Kubeflow": ([], [r" 2 +measured", r" 16 +projected"]),
@@ -180,7 +183,7 @@ def test_recipe(title):
     Path("old.log").write_text(OLD_LOG)
     terminal = Terminal(list(gpus))
     shown = "\n".join(terminal.type(words) for words in RECIPES[title])
-    assert [promise for promise in promises if not re.search(promise, shown)] == []
+    assert [promise for promise in promises if not re.search(promise, shown)] == [], shown
 
 
 @pytest.mark.parametrize(

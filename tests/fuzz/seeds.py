@@ -43,7 +43,7 @@ LLAMA = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 64, "num_hidd
 ROPE = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
 CLUSTER = {"cluster": {"chief": ["c:1"], "worker": ["w:1"], "ps": ["p:1"]}, "task": {"type": "worker", "index": 0}}
 
-QUICK_TO_BUILD = {
+SEEDS = {
     "tfrecord": lambda: [(one := shard()) * 2, gzip.compress(one)],
     "example": lambda: [shard()[12:-4]],
     "image": lambda: [image("JPEG"), image("PNG")],
@@ -70,8 +70,6 @@ QUICK_TO_BUILD = {
     ],
     "frame": lambda: [b"GMK1\x0b\0\0\0\xa1\x64type\x64beat"],
     "result": results,
-}
-MORE = {
     "onnx": lambda: [onnx_model("MatMul", ["batch", "length", 4]), onnx_model("MatMul", [2, 4])],
     "llama-config": lambda: [as_json(LLAMA), as_json(LLAMA | {"rope_scaling": ROPE, "tie_word_embeddings": True})],
     "suite": lambda: [
@@ -91,4 +89,3 @@ MORE = {
         b"n1,,,0.5,0.1,us,us-a\n,T4,1.0,0.35,0.2,us,us-a\n"
     ],
 }
-SEEDS = QUICK_TO_BUILD | MORE

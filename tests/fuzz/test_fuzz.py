@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fuzz.seeds import MORE, QUICK_TO_BUILD, SEEDS
+from fuzz.seeds import SEEDS
 from support.machine import BUILD
 
 ODD = [
@@ -60,19 +60,16 @@ def test_a_parser_accepts_its_seeds_and_survives_changes_to_them(parser):
     assert done.stdout.startswith(b"1" * len(seeds))
 
 
-@pytest.mark.parametrize(
-    ("parser", "runs"),
-    [(parser, 2500) for parser in QUICK_TO_BUILD]
-    + [pytest.param(parser, 15_000, marks=pytest.mark.full) for parser in SEEDS],
-)
-def test_a_parser_survives_libfuzzer(parser, runs):
+@pytest.mark.full
+@pytest.mark.parametrize("parser", SEEDS)
+def test_a_parser_survives_libfuzzer(parser):
     """Under AddressSanitizer and UBSan. An input that fails is left in the test's folder."""
     Path("corpus").mkdir()
     for number, seed in enumerate(SEEDS[parser]()):
         Path(f"corpus/{number}").write_bytes(seed)
     seconds = os.environ.get("FUZZ_SECONDS")
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
-    program = BUILD / "fuzz/tests" / ("gradmark-fuzz-more" if parser in MORE else "gradmark-fuzz")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=15000"]
+    program = BUILD / "fuzz/tests/gradmark-fuzz"
     size = 16384 if parser == "result" else 4096
     done = subprocess.run(
         [program, "corpus", *length, f"-max_len={size}", "-timeout=20", "-malloc_limit_mb=512"],
@@ -83,4 +80,4 @@ def test_a_parser_survives_libfuzzer(parser, runs):
         check=False,
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    assert re.search(r"Done \d+ runs" if seconds else f"Done {runs} runs", done.stderr)
+    assert re.search(r"Done \d+ runs" if seconds else "Done 15000 runs", done.stderr)

@@ -4,13 +4,13 @@
 #include "onnx/file.h"
 #include "report/prices/price_list.h"
 
-// The parsers that need most of the program to be compiled.
+// The parsers of models, suites and prices.
 namespace gradmark {
 namespace {
 
 void build(const Model& model) { model.build(model.usual_size(Mode::kInfer, 1)); }
 
-[[maybe_unused]] const bool kAddedMore = add_parsers({
+[[maybe_unused]] const bool kAddedTyped = add_parsers({
     {"onnx", [](std::string_view bytes) { build(onnx_file_model(as_file(bytes), {}, 7)); }},
     {"llama-config", [](std::string_view bytes) { build(llama("llama", "", read_llama_config(as_file(bytes)))); }},
     {"suite", [](std::string_view bytes) { plan_suite(parse_suite("fuzz.yaml", std::string(bytes)), {}); }},
