@@ -43,7 +43,7 @@ def main() -> int:
         help=f"default: all. `tuned` stands for {', '.join(tuned.COMPARISONS)}",
     )
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--isa", choices=["avx2"], help="for `tuned`: limit gradmark, and the peers that allow it")
+    parser.add_argument("--isa", choices=["avx2"], help="for `tuned`: limit gradmark and its peers")
     parser.add_argument("--redo-heats", action="store_true", help="for `tuned`: find the fastest peers anew")
     parser.add_argument("--prepare", action="store_true", help="for `tuned`: only compile and export the peers' models")
     parser.add_argument(

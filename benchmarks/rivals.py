@@ -69,7 +69,6 @@ class Rival:
     name: str
     script: str
     options: tuple[str, ...] = ()
-    can_be_narrowed: bool = True
     # Or does several batches for each step asked for.
     keeps_to_steps: bool = True
 
@@ -79,7 +78,7 @@ EAGER_NCHW = Rival("PyTorch eager, NCHW", "torch_peer.py", ("--fused", "--layout
 COMPILED = Rival("`torch.compile`", "torch_peer.py", ("--fused", "--compile"))
 TENSORFLOW = Rival("TensorFlow", "tf_peer.py")
 XLA = Rival("TensorFlow with XLA", "tf_peer.py", ("--xla",))
-ONNX_RUNTIME = Rival("ONNX Runtime", "onnx_peer.py", ("--runtime", "onnxruntime"), can_be_narrowed=False)
+ONNX_RUNTIME = Rival("ONNX Runtime", "onnx_peer.py", ("--runtime", "onnxruntime"))
 OPENVINO = Rival("OpenVINO, latency hint", "onnx_peer.py", ("--runtime", "openvino"))
 OPENVINO_STREAMS = Rival(
     "OpenVINO, throughput hint", "onnx_peer.py", ("--runtime", "openvino", "--throughput"), keeps_to_steps=False
@@ -126,8 +125,7 @@ class Peer:
 
     def __init__(self, rival: Rival, allocator: str, work: Work, warmup: int) -> None:
         self.rival, self.allocator, self.work, self.warmup = rival, allocator, work, warmup
-        unlimited = ", not limited to AVX2" if work.narrows_cpu() and not rival.can_be_narrowed else ""
-        self.name = f"{rival.name} ({allocator}{unlimited})"
+        self.name = f"{rival.name} ({allocator})"
         self.parameters: int | None = None
         self._process: subprocess.Popen[str] | None = None
         self._files = ExitStack()

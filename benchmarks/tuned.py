@@ -47,9 +47,11 @@ RACES = {
 def works_of(race: Race, settings: Settings) -> Iterator[tuple[Work, list[Rival]]]:
     for precision in precisions(settings.isa):
         if precision in race.targets:
-            # ONNX Runtime has no bf16 convolution.
-            able = [rival for rival in race.rivals if precision == "fp32" or rival != ONNX_RUNTIME]
-            yield replace(race.work, precision=precision, isa=settings.isa), able
+            work = replace(race.work, precision=precision, isa=settings.isa)
+            # ONNX Runtime has no bf16 convolution, and no way to limit its instruction set.
+            fits_onnxruntime = precision == "fp32" and not work.narrows_cpu()
+            able = [rival for rival in race.rivals if fits_onnxruntime or rival != ONNX_RUNTIME]
+            yield work, able
 
 
 def limit(work: Work) -> list[str]:
