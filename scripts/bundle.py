@@ -25,6 +25,8 @@ def install_programs(build: Path, tree: Path, search_path: str) -> dict[Path, Pa
     for name in PROGRAMS:
         # RPATH, unlike RUNPATH, goes before the LD_LIBRARY_PATH that a cluster's modules set.
         subprocess.run(["patchelf", "--force-rpath", "--set-rpath", search_path, tree / name], check=True)
+        # What is left is in messages that name a header. Strings may share their ends, so nothing can move.
+        (tree / name).write_bytes((tree / name).read_bytes().replace(bytes(prefix), b"/" * len(bytes(prefix))))
     return runtime_of([tree / name for name in PROGRAMS] + [prefix / name for name in MPI_PROGRAMS], prefix)
 
 

@@ -112,8 +112,10 @@ class Terminal:
     def start(self, arguments, **variables):
         if not self.gpus:
             return start(*arguments, env=variables | {"CUDA_VISIBLE_DEVICES": ""})
+        # Stand-ins cannot exchange gradients, and two are too unequal for an acceptance test. Only sweeps see both.
+        gpus, more = (self.gpus, ["--sync", "none"]) if "--ranks" in arguments else (self.gpus[:1], [])
         return start(
-            *arguments, program=STAND_IN, env=machine(*self.gpus) | {"STAND_IN_MEMORY": "1000000000"} | variables
+            *arguments, *more, program=STAND_IN, env=machine(*gpus) | {"STAND_IN_MEMORY": "1000000000"} | variables
         )
 
     def nvidia_smi(self, arguments):

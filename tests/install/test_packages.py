@@ -76,7 +76,10 @@ def test_the_tarball_needs_only_an_old_glibc(tarball):
 def test_the_conda_package_installs_from_a_local_channel(tmp_path):
     channel = run(ROOT / "packaging" / "package.sh", "conda", "dist", env=CACHE).strip()
     script = 'root=$0; source "$root/scripts/setup.sh"; environment "$root/packaging"'
-    micromamba = Path(run("bash", "-c", script, ROOT, env=CACHE).strip(), "bin", "micromamba")
+    # The machine's own comes first, since it knows the machine's mirrors and certificates.
+    micromamba = shutil.which("micromamba") or Path(
+        run("bash", "-c", script, ROOT, env=CACHE).strip(), "bin", "micromamba"
+    )
     prefix = tmp_path / "installed"
     run(micromamba, "create", "--yes", "--prefix", prefix, "-c", channel, "-c", "conda-forge", "gradmark")
     assert_it_measures([*ONLY_GLIBC, "--ro-bind", prefix, prefix], prefix / "bin" / "gradmark")

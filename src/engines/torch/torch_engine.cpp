@@ -43,7 +43,7 @@ class TorchEngine final : public Engine {
     const MemoryCount count = memory_count(graph, settings.mode, settings.precision, settings.optimizer);
     if (!settings.on_cpu()) return (1 + aten::kQueuedSteps) * count.inputs + count.largest_parameter;
     // Operations make temporaries, and the allocator keeps holes between the tensors that stay.
-    const double working = (settings.mode == Mode::kTrain ? 1.05 : 1.6) * count.activations + count.attention_weights;
+    const double working = (settings.mode == Mode::kTrain ? 1.05 : 1.3) * count.activations + count.attention_weights;
     // Small gradients and activations come from the heap anew at each step; large ones are mapped, and leave no holes.
     const double holes = settings.mode == Mode::kTrain
                              ? std::min(0.3 * count.state, 100e6) + std::min(0.3 * count.activations, 60e6)
