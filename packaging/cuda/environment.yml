@@ -29,7 +29,6 @@ dependencies:
   - yaml-cpp=0.8
   - fmt=12
   - vega-lite-cli=6
-  - indicators=2
   - libboost-headers
   - gtest=1
   - rapidcheck

@@ -25,7 +25,6 @@ dependencies:
   - yaml-cpp=0.8
   - fmt=12
   - vega-lite-cli=6
-  - indicators=2
   - libboost-headers
   - cmake=4
   - ninja
