@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.machine import gradmark, need, needs_two_cores, result, results
+from support.onnx import onnx_model
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 SHORT = ("--steps", 3, "--warmup", 1)
@@ -147,25 +148,8 @@ def test_saved_weights_go_on_from_where_training_ended(shards):
     assert again["steps"][0]["loss"] < first["steps"][0]["loss"]
 
 
-def field(number, value):
-    """Of a protobuf message: a small number, or bytes."""
-    if isinstance(value, int):
-        return bytes([number << 3, value])
-    value = value.encode() if isinstance(value, str) else value
-    size = [len(value)] if len(value) < 128 else [len(value) & 127 | 128, len(value) >> 7]
-    return bytes([number << 3 | 2, *size]) + value
-
-
 def write_onnx(file, operator, shape):
-    """y = operator(x, w), where w is 4 x 3."""
-    axes = b"".join(field(1, field(1 if isinstance(size, int) else 2, size)) for size in shape)
-    graph = (
-        field(1, field(1, "x") + field(1, "w") + field(2, "y") + field(4, operator))
-        + field(5, field(1, 4) + field(1, 3) + field(2, 1) + field(8, "w") + field(9, bytes(48)))
-        + field(11, field(1, "x") + field(2, field(1, field(1, 1) + field(2, axes))))
-        + field(12, field(1, "y") + field(2, field(1, field(1, 1))))
-    )
-    Path(file).write_bytes(field(1, 8) + field(7, graph) + field(8, field(2, 17)))
+    Path(file).write_bytes(onnx_model(operator, shape))
     return file
 
 
