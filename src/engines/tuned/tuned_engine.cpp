@@ -17,7 +17,7 @@ class TunedWorkload final : public Workload {
       : plan_(settings), parameters_(plan_, graph, weights) {
     tuned::Compiler compiler{plan_, parameters_, ports_, graph, weights, settings};
     output_ = compile(compiler);
-    plan_.allocate();
+    plan_.allocate(/*touches_pages=*/true);
   }
 
   void start_step(const Inputs& inputs) override {

@@ -100,11 +100,11 @@ Tensor Plan::as(const Tensor& tensor, const Layout& layout) {
   return converted;
 }
 
-void Plan::allocate() {
+void Plan::allocate(bool touches_pages) {
   // Threads that met a new huge page in the same layer would all wait for one to clear it.
   const std::span<std::byte> memory = arena_.allocate();
   constexpr int64_t kPage = 4096;
-  parallel_for(std::ssize(memory) / kPage, [&](int64_t page) { memory[page * kPage] = {}; });
+  if (touches_pages) parallel_for(std::ssize(memory) / kPage, [&](int64_t page) { memory[page * kPage] = {}; });
   for (const Action& action : std::exchange(on_allocation_, {})) action();
 }
 

@@ -78,7 +78,9 @@ class Plan {
 
   // Runs once, when the arena has addresses.
   void on_allocation(Action action) { on_allocation_.push_back(std::move(action)); }
-  void allocate();
+  // On a machine with several memory nodes, the thread that first writes a page decides where it lies. With
+  // `touches_pages` all threads share that evenly; otherwise it is left to the actions.
+  void allocate(bool touches_pages = false);
   void run();
 
   // What is appended from here on belongs to this part of the step.
