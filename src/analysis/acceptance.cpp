@@ -38,7 +38,7 @@ AcceptanceCheck judge_runs(const Runs& runs) {
     worst = std::max(worst, run->arithmetic_error.value_or(0));
     if (!run->throughput)
       faults.push_back(fmt::format("{}: {}", device_of(*run),
-                                   run->reasons.empty() ? name_of(run->status) : split(run->reasons[0], ';')[0]));
+                                   run->reasons.empty() ? name_of(run->status) : split_advice(run->reasons[0]).cause));
   }
   if (std::ranges::none_of(runs, [](const Result* run) { return run->settings.phase == SharePhase::kTogether; }))
     faults.emplace_back("the devices never ran together");
@@ -112,7 +112,7 @@ AcceptanceCheck judge_health(const Runs& runs) {
   std::vector<std::string> faults;
   for (const Result* run : runs) {
     for (const std::string& warning : run->health)
-      faults.push_back(fmt::format("{}: {}", device_of(*run), split(warning, ';')[0]));
+      faults.push_back(fmt::format("{}: {}", device_of(*run), split_advice(warning).cause));
   }
   const bool watched = std::ranges::all_of(
       runs, [](const Result* run) { return run->telemetry.gpu_celsius || run->telemetry.gpu_watts; });

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/correlation.h"
+#include "base/quantile.h"
 
 namespace gradmark {
 namespace {
@@ -48,11 +49,6 @@ Estimate estimate_from_log(double mean, double variance, double freedom) {
   return {std::exp(mean), std::exp(mean - margin), std::exp(mean + margin)};
 }
 
-double middle_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 }  // namespace
 
 Estimate pool_rates(std::span<const double> rates) {
@@ -94,10 +90,10 @@ Verdict verdict_on(const Estimate& ratio, double tolerance) {
 }
 
 Fleet survey_fleet(std::span<const double> rates, double least_share) {
-  Fleet fleet{.median = middle_of({rates.begin(), rates.end()})};
+  Fleet fleet{.median = median_of({rates.begin(), rates.end()})};
   std::vector<double> distances;
   for (const double rate : rates) distances.push_back(std::abs(rate / fleet.median - 1));
-  const double limit = std::max(least_share, kOutlierScore * middle_of(distances) / kNormalMad);
+  const double limit = std::max(least_share, kOutlierScore * median_of(distances) / kNormalMad);
   for (const double distance : distances) fleet.is_outlier.push_back(distance > limit);
   return fleet;
 }

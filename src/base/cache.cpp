@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/files.h"
 
 namespace gradmark {
@@ -17,7 +18,7 @@ fs::path cache_folder() {
     fs::create_directories(folder, ignored);
     if (::access(folder.c_str(), W_OK) == 0) return folder;
   }
-  return fs::path(environment_variable("TMPDIR").value_or("/tmp")) / fmt::format("gradmark-{}", ::geteuid());
+  return temporary_folder() / fmt::format("gradmark-{}", ::geteuid());
 }
 
 }  // namespace gradmark

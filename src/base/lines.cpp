@@ -57,14 +57,6 @@ std::vector<std::string> split_lines(const fs::path& file, std::string_view text
   return split(text, '\n');
 }
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string changed;
-  for (size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
-    changed.append(text.substr(0, at)).append(to);
-  changed.append(text);
-  return changed;
-}
-
 std::vector<Line> read_lines(const fs::path& file, int64_t limit) {
   std::vector<Line> lines;
   int number = 0;

@@ -15,9 +15,6 @@ std::string read_text(const fs::path& file, int64_t limit);
 // The lines of a file's text. Throws InputError if there are more than five million.
 std::vector<std::string> split_lines(const fs::path& file, std::string_view text);
 
-// With every `from` replaced, in one pass.
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
-
 struct Line {
   // From 1.
   int number = 0;

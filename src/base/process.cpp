@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 
 namespace gradmark {
@@ -96,11 +97,10 @@ void Process::adopt_descendants() {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator("/proc", ignored)) {
     const auto pid = parse_number<pid_t>(entry.path().filename().string());
-    const auto stat = pid ? read_pseudo_file(entry.path() / "stat") : std::nullopt;
-    if (!pid || !stat) continue;
-    // After the name come the state, the parent and the group. An orphan keeps its group.
-    const std::vector<std::string> fields = split_words(stat->substr(stat->rfind(')') + 1));
-    if (fields.size() < 3 || *pid == pid_) continue;
+    if (!pid || *pid == pid_) continue;
+    // The state, the parent and the group. An orphan keeps its group.
+    const std::vector<std::string> fields = stat_fields(entry.path());
+    if (fields.size() < 3) continue;
     children.emplace(parse_number<pid_t>(fields[2]) == pid_ ? pid_ : parse_number<pid_t>(fields[1]).value_or(0), *pid);
   }
   for (std::vector<pid_t> open{pid_}; !open.empty();) {

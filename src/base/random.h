@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -41,5 +42,11 @@ class Random {
  private:
   uint64_t state_ = 0;
 };
+
+// The same on every machine, unlike std::hash. `digest` is that of the text before it, or a seed.
+inline uint64_t digest_of(std::string_view text, uint64_t digest = 0) {
+  for (const char c : text) digest = Random{digest, static_cast<uint8_t>(c)}.next();
+  return digest;
+}
 
 }  // namespace gradmark

@@ -96,7 +96,7 @@ std::vector<std::string> shell_words(std::string_view text) {
 std::string shell_quoted(std::string_view text) {
   constexpr std::string_view kSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
   if (!text.empty() && text.find_first_not_of(kSafe) == std::string_view::npos) return std::string(text);
-  return "'" + join(split(text, '\''), R"('\'')") + "'";
+  return "'" + replace_all(text, "'", R"('\'')") + "'";
 }
 
 std::optional<std::string> closest(std::string_view text, const std::vector<std::string>& choices) {
@@ -125,6 +125,19 @@ size_t index_of_choice(std::string_view what, std::string_view text, const std::
   throw InputError(
       fmt::format("unknown {} '{}'", what, text),
       fmt::format("{}choose from {}", guess ? fmt::format("did you mean '{}'? Or ", *guess) : "", join(choices, ", ")));
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string changed;
+  for (size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
+    changed.append(text.substr(0, at)).append(to);
+  changed.append(text);
+  return changed;
+}
+
+Advice split_advice(std::string_view text) {
+  const size_t gap = text.find("; ");
+  return {std::string(text.substr(0, gap)), gap == std::string_view::npos ? "" : std::string(text.substr(gap + 2))};
 }
 
 }  // namespace gradmark

@@ -37,4 +37,14 @@ std::optional<std::string> closest(std::string_view text, const std::vector<std:
 // Where `text` is among `choices`, ignoring letter case. Throws InputError with a suggestion if it is absent.
 size_t index_of_choice(std::string_view what, std::string_view text, const std::vector<std::string>& choices);
 
+// With every `from` replaced, in one pass.
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// A text of the form "cause; way out", divided. Without "; " it is all cause.
+struct Advice {
+  std::string cause;
+  std::string remedy;
+};
+Advice split_advice(std::string_view text);
+
 }  // namespace gradmark

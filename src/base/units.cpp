@@ -77,4 +77,6 @@ std::string format_seconds(double seconds) {
 
 std::string format_percent(double share) { return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0); }
 
+std::string noun_of(std::string_view unit) { return std::string(unit.substr(0, unit.find('/'))); }
+
 }  // namespace gradmark

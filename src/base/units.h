@@ -22,4 +22,7 @@ std::string format_bytes(double bytes);
 std::string format_seconds(double seconds);
 std::string format_percent(double share);
 
+// "images", of "images/s".
+std::string noun_of(std::string_view unit);
+
 }  // namespace gradmark

@@ -52,13 +52,13 @@ std::string checkup_text(const Checkup& checkup) {
       labelled("build", checkup.built_with_cuda ? "CUDA, which finds " + format_count(checkup.cuda_devices, "device")
                                                 : "CPU only");
   if (checkup.gpus.gpus.empty())
-    text += labelled("GPUs", "none: " + split(checkup.gpus.problem.value_or("the driver lists none"), ';')[0]);
+    text += labelled("GPUs", "none: " + split_advice(checkup.gpus.problem.value_or("the driver lists none")).cause);
   text += gpus_table(checkup.gpus.gpus);
   if (checkup.problems.empty()) return text + "\nNothing was found that would spoil a measurement.\n";
   text += "\nWhat would spoil a measurement:\n";
   for (const std::string& problem : checkup.problems) {
-    const size_t gap = problem.find("; ");
-    text += fmt::format("  - {}\n    {}\n", printable(problem.substr(0, gap)), printable(problem.substr(gap + 2)));
+    const Advice advice = split_advice(problem);
+    text += fmt::format("  - {}\n    {}\n", printable(advice.cause), printable(advice.remedy));
   }
   return text;
 }

@@ -8,6 +8,7 @@
 #include "report/console.h"
 #include "report/sections/comparison.h"
 #include "report/study/anonymize.h"
+#include "results/load.h"
 
 namespace gradmark {
 namespace {
@@ -27,9 +28,7 @@ CompareRequest compare_request(const Arguments& arguments) {
       throw InputError(fmt::format("--fail-below: '{}' is a ratio", *text), "write 95% as 0.95");
   }
   if (const auto text = arguments.get("tolerance")) {
-    const bool is_percent = text->ends_with('%');
-    request.tolerance = real_number("--tolerance", text->substr(0, text->size() - (is_percent ? 1 : 0)), false) /
-                        (is_percent ? 100 : 1);
+    request.tolerance = share_in("--tolerance", *text, /*may_be_zero=*/false);
     if (request.tolerance >= 1)
       throw InputError(fmt::format("--tolerance: '{}' is 100% or more", *text), "write it as 2% or 0.02");
   }

@@ -22,12 +22,6 @@ double hours_in(const std::string& option, const std::string& text) {
                              : parse_seconds(option, text) / 3600;
 }
 
-// "0.05" or "5%".
-double share_in(const std::string& option, const std::string& text, bool may_be_zero) {
-  return text.ends_with('%') ? real_number(option, text.substr(0, text.size() - 1), may_be_zero) / 100
-                             : real_number(option, text, may_be_zero);
-}
-
 std::optional<Interruptions> stated_interruptions(const Arguments& arguments) {
   const auto rate = arguments.get("interruptions");
   const auto checkpoint = arguments.get("checkpoint-every");

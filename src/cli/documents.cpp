@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "base/among.h"
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "compat/logs/import.h"
 #include "report/console.h"
+#include "results/load.h"
 
 namespace gradmark {
 

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "report/document/formats.h"
+#include "results/load.h"
 #include "results/store.h"
 
 // What `report` and `compare` share: reading results, and writing a document.

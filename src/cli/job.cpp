@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/units.h"
 #include "cli/values.h"
 #include "cluster/addresses.h"
 #include "machine/cpu.h"
 #include "machine/device_spec.h"
+#include "machine/gpu.h"
 #include "machine/inventory.h"
 #include "run/crew.h"
 
@@ -58,7 +60,7 @@ JobSetup job_setup(const Arguments& arguments, const std::vector<PlannedCase>& c
 
   setup.self = {.host = host_name(),
                 .affinity = format_cores(allowed_cores()),
-                .visible_gpus = environment_variable("CUDA_VISIBLE_DEVICES").value_or(""),
+                .visible_gpus = visible_devices().value_or(""),
                 .slots = slots_of(setup.launch, cases)};
   if (const auto interface = arguments.get("interface")) {
     own_addresses(interface);

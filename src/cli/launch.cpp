@@ -7,6 +7,7 @@
 #include "base/version.h"
 #include "cli/parser.h"
 #include "cli/plan.h"
+#include "cli/suite_plan.h"
 #include "cli/values.h"
 #include "cluster/manifests/job_spec.h"
 #include "report/console.h"
@@ -108,13 +109,18 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
 
 // A mistake in the command should show now, and not in a pod's log after the image has been pulled.
 void check_command(const std::vector<std::string>& words) {
-  const std::vector commands{train_command(), infer_command(), data_bench_command(), probe_command(), share_command()};
+  const std::vector commands{train_command(), infer_command(), data_bench_command(),
+                             probe_command(), suite_command(), share_command()};
   const auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
   if (!invocation) throw InputError("`gradmark launch` needs a command to run", "add it at the end: -- train resnet50");
-  // Tenants depend on the slices that each pod finds.
-  if (invocation->command == &commands.back()) return;
-  // The others are in the order of the modes.
-  plan_cases(static_cast<Mode>(invocation->command - commands.data()), invocation->arguments);
+  const std::string& name = invocation->command->name;
+  const Arguments& arguments = invocation->arguments;
+  // A suite's file is on the nodes, and tenants depend on the slices that each pod finds.
+  if (name == "suite") {
+    if (!names_a_suite_file(arguments.operands[0])) plan_suite(load_suite(arguments.operands[0]), arguments);
+  } else if (name != "share") {
+    plan_cases(parse_name<Mode>("command", split(name, ' ')[0]), arguments);
+  }
 }
 
 int launch(const Arguments& arguments) {

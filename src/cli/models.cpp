@@ -41,9 +41,8 @@ int list_models(const Arguments& arguments) {
     const MemoryCount memory = memory_count(graph, Mode::kTrain, Precision::kFp32, model.optimizer);
     const auto if_any = [](int size) { return size > 0 ? Json(size) : Json(); };
     const double each = memory.inputs + memory.activations;
-    table.rows.push_back({model.name, format_count(parameter_count(graph)), split(model.unit, '/')[0],
-                          with_prefix(infer), with_prefix(train),
-                          fmt::format("{} + {}", format_bytes(memory.state), format_bytes(each)),
+    table.rows.push_back({model.name, format_count(parameter_count(graph)), noun_of(model.unit), with_prefix(infer),
+                          with_prefix(train), fmt::format("{} + {}", format_bytes(memory.state), format_bytes(each)),
                           format_count(model.usual_batch), join(engines_for(graph, inference), " "), model.summary});
     json.push_back({{"name", model.name},
                     {"summary", model.summary},

@@ -106,8 +106,7 @@ void check_serving_and_learning(const Arguments& arguments, const Cases& cases) 
 
 void check_combination(Mode mode, const Arguments& arguments, const Cases& cases) {
   const auto any = [&](const auto& holds) { return std::ranges::any_of(cases, holds, &PlannedCase::settings); };
-  if (std::ranges::count_if(std::array{"steps", "duration", "epochs"},
-                            [&](const char* name) { return arguments.has(name); }) > 1) {
+  if (lengths_given(arguments) > 1) {
     throw InputError("--steps, --duration and --epochs each set the length of a run", "give one of them");
   }
   for (const auto& [name, values] : arguments.options) {
@@ -176,6 +175,10 @@ void add_baselines(Cases& cases, const std::string& path) {
 }
 
 }  // namespace
+
+int64_t lengths_given(const Arguments& arguments) {
+  return std::ranges::count_if(kLengthOptions, [&](const char* name) { return arguments.has(name); });
+}
 
 std::vector<std::string> values_in(const std::string& text, bool is_list) {
   std::error_code ignored;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,10 @@
 
 // From a command line to cases.
 namespace gradmark {
+
+// Each sets how long a case is timed for, so only one may be given.
+constexpr std::array kLengthOptions{"steps", "duration", "epochs"};
+int64_t lengths_given(const Arguments& arguments);
 
 // An option's values. A path is one value, even if it has a comma in it.
 std::vector<std::string> values_in(const std::string& text, bool is_list);

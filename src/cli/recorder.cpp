@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "report/document/formats.h"
@@ -12,6 +13,7 @@
 #include "report/sweep_table.h"
 #include "report/trace.h"
 #include "results/json.h"
+#include "results/load.h"
 
 namespace gradmark {
 namespace {

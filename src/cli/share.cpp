@@ -1,4 +1,6 @@
 #include "run/share.h"
+#include "base/among.h"
+#include "results/load.h"
 
 #include <fmt/format.h>
 
@@ -11,7 +13,6 @@
 #include "machine/gpu_monitor.h"
 #include "report/console.h"
 #include "results/json.h"
-#include "results/store.h"
 
 namespace gradmark {
 namespace {
@@ -37,9 +38,9 @@ PlannedCase plan_tenant(const std::vector<std::string>& words, const Arguments& 
     auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
     if (!invocation) throw InputError("it is no command", "write it as \"infer resnet50 --device cpu:0\"");
     Arguments& own = invocation->arguments;
-    const bool has_length = own.has("steps") || own.has("duration") || own.has("epochs");
+    const bool has_length = lengths_given(own) > 0;
     for (const Option& option : tenant_options()) {
-      const bool is_length = option.name == "steps" || option.name == "duration" || option.name == "epochs";
+      const bool is_length = is_among(option.name, kLengthOptions);
       if (outer.has(option.name) && !(is_length && has_length))
         own.options.emplace(option.name, outer.all(option.name));
     }
@@ -55,7 +56,7 @@ std::vector<PlannedCase> plan_each_slice(const Arguments& arguments) {
   if (arguments.has("device")) throw InputError("--each-slice chooses the devices itself", "drop --device");
   const GpuListing listing = list_gpus();
   std::vector<PlannedCase> tenants;
-  for (const Gpu& gpu : usable_gpus(listing.gpus, environment_variable("CUDA_VISIBLE_DEVICES"))) {
+  for (const Gpu& gpu : usable_gpus(listing.gpus)) {
     std::vector<std::string> words = arguments.operands;
     words.insert(words.end(), {"--device", gpu.uuid});
     tenants.push_back(plan_tenant(words, arguments));
@@ -63,7 +64,7 @@ std::vector<PlannedCase> plan_each_slice(const Arguments& arguments) {
   if (!tenants.empty()) return tenants;
   throw InputError(
       "--each-slice finds no GPU or MIG instance here" +
-          (listing.problem ? ": " + split(*listing.problem, ';')[0] : ""),
+          (listing.problem ? ": " + split_advice(*listing.problem).cause : ""),
       "see `gradmark doctor`; for sets of cores, give --tenant \"infer resnet50 --device cpu:0-3\" for each");
 }
 

@@ -14,7 +14,7 @@
 #include "report/summary.h"
 #include "report/table.h"
 #include "results/json.h"
-#include "results/store.h"
+#include "results/load.h"
 #include "run/inputs.h"
 #include "run/share.h"
 
@@ -42,8 +42,7 @@ void refuse_commands(const Suite& suite, const Arguments& arguments) {
 // Makes --device the list of all devices, unless it is given.
 void name_each_device(Arguments& arguments) {
   std::vector<std::string> devices;
-  for (const Gpu& gpu : usable_gpus(list_gpus().gpus, environment_variable("CUDA_VISIBLE_DEVICES")))
-    devices.push_back(gpu.uuid);
+  for (const Gpu& gpu : usable_gpus(list_gpus().gpus)) devices.push_back(gpu.uuid);
   if (!devices.empty()) arguments.options.emplace("device", std::vector{join(devices, ",")});
 }
 
@@ -104,7 +103,7 @@ void note_synthetic_cases(const Arguments& arguments, const std::vector<PlannedC
 
 int run_suite(Arguments arguments) {
   const Suite suite = load_suite(arguments.operands[0]);
-  const bool has_length = arguments.has("steps") || arguments.has("duration") || arguments.has("epochs");
+  const bool has_length = lengths_given(arguments) > 0;
   // The nodes of a job name their own devices, and must agree on the rest.
   std::string plan = "suite " + plan_text(Mode::kTrain, arguments) + " " + arguments.get("only").value_or("");
   if (suite.together) name_each_device(arguments);

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/lines.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/case_options.h"
 #include "cli/plan.h"
@@ -257,11 +258,14 @@ std::vector<std::string> built_in_suites() {
 
 Suite parse_suite(const std::string& source, const std::string& text) { return SuiteReader(source).read(text); }
 
-Suite load_suite(const std::string& name_or_file) {
+bool names_a_suite_file(const std::string& name_or_file) {
   std::error_code ignored;
   const bool is_built_in = embedded_suites().contains(name_or_file + ".yaml");
-  if (!is_built_in && (fs::exists(name_or_file, ignored) || name_or_file.find_first_of("./") != std::string::npos))
-    return parse_suite(name_or_file, read_text(name_or_file, kLargestSuiteFile));
+  return !is_built_in && (fs::exists(name_or_file, ignored) || name_or_file.find_first_of("./") != std::string::npos);
+}
+
+Suite load_suite(const std::string& name_or_file) {
+  if (names_a_suite_file(name_or_file)) return parse_suite(name_or_file, read_text(name_or_file, kLargestSuiteFile));
   const std::string name = built_in_suites()[index_of_choice("suite", name_or_file, built_in_suites())];
   return parse_suite(name, std::string(embedded_suites().at(name + ".yaml")));
 }

@@ -37,6 +37,9 @@ struct Suite {
 
 std::vector<std::string> built_in_suites();
 
+// Whether it is a path, whether or not that exists here, and not the name of a built-in suite.
+bool names_a_suite_file(const std::string& name_or_file);
+
 // A built-in name, or a file. Every key and value is checked. Throws InputError, which names the line.
 Suite load_suite(const std::string& name_or_file);
 Suite parse_suite(const std::string& source, const std::string& text);

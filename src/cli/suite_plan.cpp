@@ -20,7 +20,8 @@ namespace {
 // Each layer's length, and its way to give the batch, replace those of the layers below.
 void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
   for (const auto& [name, values] : layer) {
-    for (const auto& rivals : {std::vector<std::string>{"steps", "duration", "epochs"}, {"batch", "concurrency"}}) {
+    for (const auto& rivals :
+         {std::vector<std::string>(kLengthOptions.begin(), kLengthOptions.end()), {"batch", "concurrency"}}) {
       if (!is_among(name, rivals)) continue;
       for (const std::string& rival : rivals) options.erase(rival);
     }
@@ -47,8 +48,7 @@ std::string key_of(const Case& settings) {
   uint64_t key = 0;
   const Json json = settings;
   for (const auto& [name, value] : json.items()) {
-    if (value.is_null() || value == false) continue;
-    for (const char c : name + to_text(value, -1)) key = Random{key, static_cast<uint8_t>(c)}.next();
+    if (!value.is_null() && value != false) key = digest_of(name + to_text(value, -1), key);
   }
   return fmt::format("{:016x}", key);
 }

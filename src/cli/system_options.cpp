@@ -7,6 +7,7 @@
 
 #include "analysis/cost.h"
 #include "base/among.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"

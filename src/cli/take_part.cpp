@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/environment.h"
 #include "base/interrupt.h"
 #include "cli/job.h"
 #include "cli/recorder.h"

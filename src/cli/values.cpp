@@ -28,6 +28,11 @@ double real_number(std::string_view option, std::string_view text, bool may_be_z
   return *number;
 }
 
+double share_in(std::string_view option, std::string_view text, bool may_be_zero) {
+  return text.ends_with('%') ? real_number(option, text.substr(0, text.size() - 1), may_be_zero) / 100
+                             : real_number(option, text, may_be_zero);
+}
+
 double bandwidth(std::string_view option, std::string_view text) {
   std::string amount(text.ends_with("/s") ? text.substr(0, text.size() - 2) : text);
   const bool bits = lower_case(amount).ends_with("bit");

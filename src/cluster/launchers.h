@@ -46,7 +46,4 @@ constexpr int kDefaultPort = 29400;
 // Launchers nest, so the innermost one that shows is taken. Throws InputError if what it finds makes no sense.
 Launch detect_launch(const LaunchFlags& flags, const Environment& environment);
 
-// Slurm's "gpu[008-010,15],login1". Throws InputError.
-std::vector<std::string> expand_host_list(std::string_view list);
-
 }  // namespace gradmark

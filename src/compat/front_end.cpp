@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 
@@ -72,14 +73,6 @@ std::string note_lines(const Result& result, std::string_view label) {
   std::string text;
   for (const std::string& note : result.notes) text += fmt::format("{}{}\n", label, note);
   return text;
-}
-
-double interpolated_quantile(std::vector<double> values, double share) {
-  const double place = share * static_cast<double>(values.size() - 1);
-  const auto below = values.begin() + static_cast<ptrdiff_t>(place);
-  std::ranges::nth_element(values, below);
-  if (below + 1 == values.end()) return *below;
-  return std::lerp(*below, *std::min_element(below + 1, values.end()), place - std::floor(place));
 }
 
 }  // namespace gradmark

@@ -63,7 +63,4 @@ void make_folder(const std::string& folder, const std::string& flag);
 // One line for each of its notes.
 std::string note_lines(const Result& result, std::string_view label);
 
-// As numpy interpolates it. `values` must not be empty.
-double interpolated_quantile(std::vector<double> values, double share);
-
 }  // namespace gradmark

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "data/example.h"
 #include "data/image.h"
+#include "data/label_list.h"
 #include "data/labels.h"
 #include "data/synsets.h"
 #include "data/tfrecord.h"

@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
-#include "base/lines.h"
+#include "base/text.h"
 #include "data/example.h"
 #include "data/readers.h"
 #include "data/synsets.h"
@@ -18,11 +17,6 @@ namespace {
 // Enough to meet label 0 in a set of few classes, and little enough to be quick on slow storage.
 constexpr int64_t kMostRecords = 1000;
 constexpr int64_t kMostBytes = 2'000'000;
-
-std::optional<int> class_number(std::string_view text) {
-  const auto number = parse_number<int>(text);
-  return number && *number >= 0 ? number : std::nullopt;
-}
 
 void look_at_examples(const DataSet& set, FirstRecords& first) {
   int64_t records = 0;
@@ -106,42 +100,9 @@ void settle_label_offset(DataSet& set, const FirstRecords& first, std::optional<
   }
 }
 
-std::vector<int> read_label_list(const fs::path& file, const std::vector<std::string>& image_names) {
-  const auto refuse = [&](const std::string& cause) {
-    throw InputError(fmt::format("{}: {}", file.string(), cause),
-                     "give one synset, such as n01751748, on each line in the order of the images' names; "
-                     "or on each line an image's name and then its synset");
-  };
-  const auto key_of = [](const std::string& name) { return lower_case(fs::path(name).stem().string()); };
-  std::vector<int> in_order;
-  std::map<std::string, int> by_name;
-  for (Line line : read_lines(file, 200'000'000)) {
-    std::ranges::replace_if(line.text, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
-    std::vector<std::string> words = split_words(line.text);
-    if (words.empty() || std::ranges::count(words, "imageid", lower_case) > 0) continue;
-    // The columns may be the other way round.
-    if (words.size() > 1 && class_of_synset(words[0])) words = {words.back(), words[0]};
-    // A bare number is refused: the development kit's list of those numbers the classes in another order.
-    auto label = class_of_synset(words[words.size() > 1 ? 1 : 0]);
-    if (!label && words.size() > 1) label = class_number(words[1]);
-    if (!label) refuse(fmt::format("line {} names no ImageNet synset: {:?}", line.number, line.text.substr(0, 60)));
-    if (words.size() == 1) {
-      in_order.push_back(label.value_or(0));
-    } else if (by_name.emplace(key_of(words[0]), label.value_or(0)).first->second != label) {
-      refuse(fmt::format("line {} gives {} a second, different label", line.number, words[0]));
-    }
-  }
-  if (by_name.empty() && in_order.size() != image_names.size()) {
-    refuse(fmt::format("it has {} labels for {} images", in_order.size(), image_names.size()));
-  }
-  if (by_name.empty()) return in_order;
-  if (!in_order.empty()) refuse("some of its lines name an image and others do not");
-  for (const std::string& name : image_names) {
-    const auto found = by_name.find(key_of(name));
-    if (found == by_name.end()) refuse(fmt::format("it has no label for {}", name));
-    in_order.push_back(found->second);
-  }
-  return in_order;
+std::optional<int> class_number(std::string_view text) {
+  const auto number = parse_number<int>(text);
+  return number && *number >= 0 ? number : std::nullopt;
 }
 
 }  // namespace gradmark

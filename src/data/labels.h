@@ -9,6 +9,9 @@
 // From what is stored to class numbers.
 namespace gradmark {
 
+// The number, if the text is one that a class can have.
+std::optional<int> class_number(std::string_view text);
+
 // The class of each folder name: the number that it is, the ImageNet synset that it is, or else its place in the list.
 std::vector<int> classes_of_folders(const std::vector<std::string>& sorted_names);
 
@@ -26,9 +29,5 @@ FirstRecords read_first_records(const DataSet& set);
 
 // Sets label_offset to `given`, or to what the records suggest, and says in a note which it took.
 void settle_label_offset(DataSet& set, const FirstRecords& first, std::optional<int> given);
-
-// One class for each image of ImageNet's flat validation folder, in the order of `image_names`. The file has a synset
-// on each line, in that order, or an image's name and then its synset or class. Throws InputError.
-std::vector<int> read_label_list(const fs::path& file, const std::vector<std::string>& image_names);
 
 }  // namespace gradmark

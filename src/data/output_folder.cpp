@@ -11,6 +11,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/atomic_file.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "data/data_set.h"

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/pseudo_files.h"
 #include "base/threads.h"
 #include "data/byte_stream.h"
 #include "data/readers.h"

@@ -70,7 +70,7 @@ std::vector<std::span<const std::byte>> SyntheticInputs::next() {
 // Lengths are spread evenly up to the longest. As in NVIDIA's GNMT, each batch takes them from one of five buckets, so
 // that little of it is padding.
 int64_t SyntheticInputs::write_sentences(Array& array) {
-  constexpr std::array kBuckets{2, 1, 3, 0, 4};
+  constexpr std::array<int, kLengthBuckets> kBuckets{2, 1, 3, 0, 4};
   const int bucket = kBuckets.at(steps_ % kBuckets.size());
   const int64_t longest = array.shape[1];
   auto* tokens = reinterpret_cast<int64_t*>(array.bytes.data());

@@ -14,6 +14,9 @@ namespace gradmark {
 // slow it down. They are a moving window on a longer array, so a step costs the host nothing.
 class SyntheticInputs {
  public:
+  // Sentences of every length come within this many steps.
+  static constexpr int kLengthBuckets = 5;
+
   SyntheticInputs(const Graph& graph, Random random);
 
   // An array for each of Graph::inputs, valid until the next call.

@@ -35,9 +35,7 @@ bool is_same_shape(Shape stored, Shape wanted) {
 
 Weights random_weights(uint64_t seed) {
   return [seed](const Parameter& parameter) {
-    uint64_t key = seed;
-    for (const char c : parameter.name) key = Random{key, static_cast<uint8_t>(c)}.next();
-    Random random{key};
+    Random random{digest_of(parameter.name, seed)};
     std::vector<float> values(element_count(parameter.shape));
     for (float& value : values) value = parameter.centre + parameter.spread * static_cast<float>(random.uniform(-1, 1));
     for (size_t i = 0; parameter.identity && i < values.size(); i += parameter.shape[1] + 1) values[i] = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/among.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 #include "machine/mounts.h"
 

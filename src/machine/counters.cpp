@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/pseudo_files.h"
 #include "base/text.h"
 
 namespace gradmark {

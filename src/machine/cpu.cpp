@@ -9,8 +9,9 @@
 #include <set>
 
 #include "base/among.h"
+#include "base/environment.h"
 #include "base/error.h"
-#include "base/files.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "machine/cgroup.h"

@@ -58,12 +58,6 @@ std::vector<std::string> words_in(std::string_view name) {
   return split_words(text);
 }
 
-bool has_words(const std::vector<std::string>& words, std::string_view wanted) {
-  return !wanted.empty() &&
-         std::ranges::all_of(words_in(wanted), [&](const std::string& word) { return is_among(word, words); }) &&
-         std::ranges::find_first_of(words, kOtherProducts) == words.end();
-}
-
 // "10gb" of a MIG profile or a card, or "10c" of a vGPU profile. The last counts: "A100-80GB MIG 1g.10gb".
 std::optional<double> gibibytes_in(const std::vector<std::string>& words) {
   std::optional<double> found;
@@ -81,9 +75,16 @@ std::optional<double> gibibytes_in(const std::vector<std::string>& words) {
 
 }  // namespace
 
+bool gpu_name_has(std::string_view name, std::string_view wanted) {
+  const std::vector<std::string> words = words_in(name);
+  return !wanted.empty() &&
+         std::ranges::all_of(words_in(wanted), [&](const std::string& word) { return is_among(word, words); }) &&
+         std::ranges::find_first_of(words, kOtherProducts) == words.end();
+}
+
 std::optional<DataSheet> find_data_sheet(std::string_view name) {
-  const std::vector<std::string> words = words_in(name.substr(0, name.find(" MIG ")));
-  const auto* row = std::ranges::find_if(kSheets, [&](const SheetRow& one) { return has_words(words, one.name); });
+  const std::string_view board = name.substr(0, name.find(" MIG "));
+  const auto* row = std::ranges::find_if(kSheets, [&](const SheetRow& one) { return gpu_name_has(board, one.name); });
   if (row == kSheets.end()) return std::nullopt;
   const auto flops = [](double tera) { return tera > 0 ? std::optional(tera * 1e12) : std::nullopt; };
   return DataSheet{row->name,
@@ -114,10 +115,9 @@ std::optional<DataSheet> data_sheet_of(const Gpu& gpu) {
 }
 
 double usable_memory_of(std::string_view profile) {
-  const std::vector<std::string> words = words_in(profile);
-  auto gibibytes = gibibytes_in(words);
+  auto gibibytes = gibibytes_in(words_in(profile));
   for (const SheetRow& row : kSheets) {
-    if (!gibibytes && (has_words(words, row.name) || has_words(words, row.family))) gibibytes = row.gibibytes;
+    if (!gibibytes && (gpu_name_has(profile, row.name) || gpu_name_has(profile, row.family))) gibibytes = row.gibibytes;
   }
   if (!gibibytes) {
     throw InputError(

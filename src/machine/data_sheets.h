@@ -20,6 +20,9 @@ struct DataSheet {
   double memory_bytes_per_second = 0;
 };
 
+// Whether a GPU's name has all these words, in any order and case, and none that makes it another product.
+bool gpu_name_has(std::string_view name, std::string_view wanted);
+
 // By the name that the driver gives, or a short one such as "T4".
 std::optional<DataSheet> find_data_sheet(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.h"
 
@@ -33,6 +34,11 @@ Gpu identify_gpu(Gpu from_cuda, const std::vector<Gpu>& from_nvml, std::string_v
   gpu.multiprocessors = from_cuda.multiprocessors;
   gpu.memory_bytes = from_cuda.memory_bytes;
   return gpu;
+}
+
+std::optional<std::string> visible_devices() {
+  const char* value = std::getenv("CUDA_VISIBLE_DEVICES");
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }
 
 std::vector<Gpu> usable_gpus(const std::vector<Gpu>& from_nvml, const std::optional<std::string>& visible) {

@@ -37,9 +37,12 @@ struct Gpu {
 // give a MIG instance its board's UUID; `selector`, its entry in CUDA_VISIBLE_DEVICES, then tells which one it is.
 Gpu identify_gpu(Gpu from_cuda, const std::vector<Gpu>& from_nvml, std::string_view selector);
 
-// What processes can be given: each MIG instance, and each board that is not divided. `visible` is
-// CUDA_VISIBLE_DEVICES.
-std::vector<Gpu> usable_gpus(const std::vector<Gpu>& from_nvml, const std::optional<std::string>& visible);
+// CUDA_VISIBLE_DEVICES, if it is set. Set to nothing, it hides every GPU.
+std::optional<std::string> visible_devices();
+
+// What processes can be given: each MIG instance, and each board that is not divided.
+std::vector<Gpu> usable_gpus(const std::vector<Gpu>& from_nvml,
+                             const std::optional<std::string>& visible = visible_devices());
 
 // Why CUDA has no device, as "cause; way out". Versions are 1000 * major + 10 * minor, and 0 for no driver.
 std::string explain_no_gpu(int driver_version, int runtime_version, std::string_view cuda_message);

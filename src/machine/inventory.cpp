@@ -3,7 +3,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/environment.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 #include "machine/cgroup.h"
 #include "machine/cpu.h"

@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 
 namespace gradmark {
@@ -62,9 +62,8 @@ Load LoadMeter::lap() {
 double thread_cpu_seconds() { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
 std::optional<double> process_age() {
-  // After the name in parentheses, the 20th field is the start, in ticks since boot.
-  const std::string stat = read_pseudo_file("/proc/self/stat").value_or("");
-  const std::vector<std::string> fields = split_words(stat.substr(stat.rfind(')') + 1));
+  // The 20th is the start, in ticks since boot.
+  const std::vector<std::string> fields = stat_fields("/proc/self");
   const auto ticks = fields.size() > 19 ? parse_number<double>(fields[19]) : std::nullopt;
   if (!ticks) return std::nullopt;
   return seconds_on(CLOCK_BOOTTIME) - *ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));

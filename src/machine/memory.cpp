@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/files.h"
+#include "base/pseudo_files.h"
 #include "machine/cgroup.h"
 
 namespace gradmark {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "base/among.h"
+#include "base/pseudo_files.h"
 #include "base/text.h"
 
 namespace gradmark {

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "report/table.h"
 
 namespace gradmark {
@@ -51,8 +53,8 @@ void fill_closed_streams() {
 }
 
 void complain(std::string_view kind, std::string_view text) {
-  const size_t gap = text.find("; ");
-  complain(kind, text.substr(0, gap), gap == std::string_view::npos ? "" : text.substr(gap + 2));
+  const Advice advice = split_advice(text);
+  complain(kind, advice.cause, advice.remedy);
 }
 
 void complain(std::string_view kind, std::string_view cause, std::string_view remedy) {

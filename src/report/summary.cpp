@@ -56,14 +56,14 @@ std::string power_of(const Result& result) {
   std::string text = fmt::format("{} W for {}", format_figure(*telemetry.watts), telemetry.watts_of.value_or(""));
   if (!telemetry.samples_per_joule) return text;
   return fmt::format("{}: {} {} a joule", text, format_figure(*telemetry.samples_per_joule),
-                     split(result.model.unit, '/')[0]);
+                     noun_of(result.model.unit));
 }
 
 std::string cost_of(const Result& result) {
   const Cost& cost = result.cost;
   if (!cost.per_million_samples || !cost.per_hour) return "";
   return fmt::format("{} a million {}, at {} an hour for {}", money_of(result, *cost.per_million_samples),
-                     split(result.model.unit, '/')[0], money_of(result, *cost.per_hour), cost.basis.value_or(""));
+                     noun_of(result.model.unit), money_of(result, *cost.per_hour), cost.basis.value_or(""));
 }
 
 std::string loss_scale_of(const Result& result) {

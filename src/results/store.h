@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,8 +12,6 @@ namespace gradmark {
 
 // A profile's trace lies beside its result, under this ending.
 constexpr const char* kTraceExtension = ".trace.json";
-// The first key of a report's tables as JSON, by which a folder's reader knows to pass them over.
-constexpr const char* kTablesKey = "gradmark_tables";
 
 // A folder of result files, one for each case.
 class ResultStore {
@@ -33,21 +30,9 @@ class ResultStore {
   int saved_ = 0;
 };
 
+constexpr std::string_view kResultMarker = "gradmark-result: ";
+
 // A result as one line, which load_results() finds again in a log.
 std::string log_line(const Result& result);
-
-struct LoadedResults {
-  std::vector<Result> results;
-  // What could not be read, and why.
-  std::vector<std::string> problems;
-};
-
-// Reads another tool's log, or gives nothing if it is not one. It may throw Error, and is called from one thread.
-using LogImporter = std::function<std::vector<Result>(const fs::path&, std::string_view text)>;
-
-// From result files, folders of them, the output of --json, and logs. The same result given twice counts once.
-// `import_log` is tried on a named file that holds no result, and on the *.txt and *.log files of folders.
-// Throws InputError if a path does not exist.
-LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log = {});
 
 }  // namespace gradmark

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/environment.h"
+#include "base/pseudo_files.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "machine/device_spec.h"

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/atomic_file.h"
 #include "data/generate.h"
 #include "graph/weights.h"
 #include "machine/cpu.h"

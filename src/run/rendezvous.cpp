@@ -26,12 +26,6 @@ namespace {
 constexpr size_t kShownText = 1200;
 constexpr int kMostSlots = 4096;
 
-uint64_t digest(const std::string& text) {
-  uint64_t value = 0;
-  for (const char c : text) value = Random{value, static_cast<uint8_t>(c)}.next();
-  return value;
-}
-
 struct Directions {
   std::vector<Endpoint> endpoints;
   // Under mpirun the addresses tried may be another job's as well; this tells them apart.
@@ -91,7 +85,7 @@ std::optional<std::string> disagreement(const JobSetup& setup, const Greeting& g
   if (greeting.nodes != setup.launch.nodes || greeting.node < 1 || greeting.node >= greeting.nodes) {
     return fmt::format("is in a job of {} nodes, and node 0 in one of {}", greeting.nodes, setup.launch.nodes);
   }
-  if (greeting.plan_digest != digest(setup.plan)) {
+  if (greeting.plan_digest != digest_of(setup.plan)) {
     return fmt::format("was asked for `{}`, and node 0 for `{}`", greeting.plan, setup.plan.substr(0, kShownText));
   }
   if (roster.links[greeting.node] >= 0) return "has the same number as the node on " + roster.nodes[greeting.node].host;
@@ -203,7 +197,7 @@ Switchboard::Link join_job(Switchboard& switchboard, const JobSetup& setup) {
                     launch.is_onlooker,
                     std::string(version()),
                     setup.plan.substr(0, kShownText),
-                    digest(setup.plan),
+                    digest_of(setup.plan),
                     setup.problem,
                     setup.self};
   if (greeting.problem) greeting.problem = greeting.problem->substr(0, kShownText);

@@ -79,7 +79,7 @@ std::vector<Check> run_selftest(const Checkup& checkup,
                                 const std::function<void(const std::string& doing)>& on_progress) {
   // What --device takes, and a short name.
   std::vector<std::pair<std::string, std::string>> devices{{"cpu", "cpu"}};
-  const std::vector<Gpu> gpus = usable_gpus(checkup.gpus.gpus, environment_variable("CUDA_VISIBLE_DEVICES"));
+  const std::vector<Gpu> gpus = usable_gpus(checkup.gpus.gpus);
   for (const Gpu& gpu : gpus) devices.emplace_back(gpu.uuid, gpu.uuid.substr(0, 12));
   for (int index = 0; gpus.empty() && index < checkup.cuda_devices; ++index)
     devices.emplace_back(fmt::format("cuda:{}", index), fmt::format("cuda:{}", index));

@@ -71,7 +71,7 @@ int pick_gpu(const DeviceSpec& spec, const Placement& placement) {
 RankDevice take_gpu(int index, Result& result) {
   const OpenGpu opened = open_gpu(index);
   const GpuListing listing = list_gpus();
-  const std::vector<std::string> selectors = split(environment_variable("CUDA_VISIBLE_DEVICES").value_or(""), ',');
+  const std::vector<std::string> selectors = split(visible_devices().value_or(""), ',');
   result.software.merge(gpu_libraries());
   if (listing.driver) result.software["nvidia_driver"] = *listing.driver;
   result.machine.gpu = identify_gpu(opened.facts, listing.gpus, index < std::ssize(selectors) ? selectors[index] : "");

@@ -15,7 +15,7 @@ Json test_one(const std::string& name, const EngineSettings& settings) {
   const Engine& engine = engine_named(name, settings.device);
   try {
     if (const auto obstacle = engine.obstacle({}, settings)) {
-      check["detail"] = split(*obstacle, ';')[0];
+      check["detail"] = split_advice(*obstacle).cause;
       return check;
     }
     bool passed = true;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analysis/projection.h"
+#include "base/quantile.h"
 #include "cluster/nccl_log.h"
 
 namespace gradmark {
@@ -25,8 +26,9 @@ double time_all_reduce(Collectives& peers, size_t bytes) {
     peers.sum_on_host(seconds);
     total += rounds.emplace_back(seconds[0] / peers.ranks());
   }
-  std::ranges::sort(rounds);
-  return rounds[(rounds.size() - 1) / 2];
+  // Of an even number the lower, since the first round of a size can be slow.
+  if (rounds.size() % 2 == 0) rounds.erase(std::ranges::max_element(rounds));
+  return median_of(rounds);
 }
 
 void note_transport(Collectives& peers, Result& result) {

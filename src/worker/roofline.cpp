@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/quantile.h"
 #include "engines/peaks.h"
 #include "graph/counts.h"
 #include "machine/data_sheets.h"
@@ -94,10 +95,9 @@ Profile profile_step(const Settled& settled, Workload& workload, const Inputs& i
   const std::array passes{workload.profile(inputs), workload.profile(inputs), workload.profile(inputs)};
   Profile profile;
   for (size_t i = 0; i < passes[0].size(); ++i) {
-    std::array seconds{passes[0][i].seconds, passes[1].at(i).seconds, passes[2].at(i).seconds};
-    std::ranges::sort(seconds);
+    const double seconds = median_of({passes[0][i].seconds, passes[1].at(i).seconds, passes[2].at(i).seconds});
     profile.layers.push_back(describe_span(settled, passes[0][i]));
-    profile.seconds += profile.layers.back().seconds = seconds[1];
+    profile.seconds += profile.layers.back().seconds = seconds;
   }
   return profile;
 }

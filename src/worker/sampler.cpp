@@ -6,6 +6,7 @@
 
 #include "analysis/telemetry.h"
 #include "base/clock.h"
+#include "base/pseudo_files.h"
 #include "machine/gpu_health.h"
 
 namespace gradmark {

@@ -7,6 +7,7 @@
 
 #include "analysis/rate_search.h"
 #include "base/clock.h"
+#include "base/quantile.h"
 #include "base/units.h"
 #include "results/step_log.h"
 #include "worker/sampler.h"
@@ -44,14 +45,13 @@ struct Lane {
 
   double median_seconds(int64_t warmup) {
     for (int64_t i = 0; i < warmup; ++i) serve();
-    std::array<double, 5> seconds{};
+    std::vector<double> seconds(5);
     for (double& one : seconds) {
       const double start = now();
       serve();
       one = now() - start;
     }
-    std::ranges::sort(seconds);
-    return seconds[2];
+    return median_of(seconds);
   }
 
   int batch;

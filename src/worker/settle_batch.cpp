@@ -37,8 +37,7 @@ bool fits_on_gpu(int batch, const Settled& settled, const Case& settings) {
     const auto held = hold_device_memory(settled.engine_settings.device, spare);
     SyntheticInputs synthetic(graph, Random{0});
     const auto workload = settled.engine->load(graph, settled.engine_settings, random_weights(0));
-    // Sentences of every length come within five steps.
-    const int steps = graph.whole<op::Handwritten>() != nullptr ? 5 : workload->depth();
+    const int steps = graph.whole<op::Handwritten>() != nullptr ? SyntheticInputs::kLengthBuckets : workload->depth();
     for (int step = 0; step < steps; ++step) workload->step(synthetic.next());
   } catch (const std::exception& error) {
     if (!is_out_of_device_memory(error) && dynamic_cast<const DoesNotFit*>(&error) == nullptr) throw;

@@ -76,7 +76,7 @@ void settle_engine(const Graph& graph, Settled& settled, Result& result) {
     }
     if (first_obstacle)
       result.notes.push_back(
-          fmt::format("{} runs on {}: {}", settled.model.name, name, split(*first_obstacle, ';')[0]));
+          fmt::format("{} runs on {}: {}", settled.model.name, name, split_advice(*first_obstacle).cause));
     settings.engine = name;
     settled.engine = &engine;
     result.machine.instruction_set = engine.instruction_set();

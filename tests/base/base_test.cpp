@@ -1,3 +1,4 @@
+#include "base/atomic_file.h"
 #include "base/lines.h"
 #include "base/percentiles.h"
 #include "base/text.h"

@@ -105,6 +105,13 @@ def test_each_slice_needs_no_uuids(shared):
     assert [got["machine"]["gpu"]["uuid"] for got in found] == [f"MIG-{index}0000000-0000" for index in range(4)] * 2
 
 
+@pytest.mark.parametrize("hiding", ["", "-1"])
+def test_each_slice_takes_no_gpu_that_is_hidden(shared, hiding):
+    variables = machine(divided_a100(shared)) | {"CUDA_VISIBLE_DEVICES": hiding}
+    done = gradmark("share", "--each-slice", "infer", *TINY, "--steps", 1, program=STAND_IN, env=variables, code=2)
+    assert "finds no GPU" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

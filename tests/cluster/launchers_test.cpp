@@ -1,4 +1,5 @@
 #include "cluster/launchers.h"
+#include "cluster/host_list.h"
 
 #include <map>
 

@@ -67,6 +67,15 @@ def test_tfjob(version):
     run_pods(*((container_of(workers), {"TF_CONFIG": config}) for config in configs))
 
 
+def test_a_job_runs_a_suite_whose_file_only_its_pods_have():
+    (job,) = yaml.safe_load_all(gradmark("launch", "tfjob", "--nodes", 2, "--", "suite", "mine.yaml").stdout)
+    Path("mine.yaml").write_text(f"cases: [{json.dumps({'train': 'mnist-mlp', 'batch': 4, 'steps': 2, 'label': LABEL})}]")
+    cluster = {"worker": [f"localhost:{free_port()}", "localhost:2222"]}
+    configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]
+    container = container_of(job["spec"]["tfReplicaSpecs"]["Worker"])
+    assert run_pods(*((container, {"TF_CONFIG": config}) for config in configs))["suite"]["name"] == "mine"
+
+
 def operator_variables(rank, per_node, port):
     return {
         "PET_NNODES": "2",
@@ -143,6 +152,8 @@ def test_users_text_stays_text():
         ("tfjbo -- train resnet50", "did you mean 'tfjob'"),
         ("tfjob", "needs a command"),
         ("tfjob -- train resnet05", "did you mean 'resnet50'"),
+        ("job -- suite scalign", "did you mean 'scaling'"),
+        ("job -- suite quick --only vgg", "matches no case"),
         ("slurm --name A;b -- train resnet50", "--name"),
         ("slurm --env A;b=c -- train resnet50", "--env"),
         ("slurm --image x -- train resnet50", "no meaning for slurm"),

@@ -1,4 +1,5 @@
 #include "data/data_set.h"
+#include "data/label_list.h"
 
 #include "data/example.h"
 #include "data/labels.h"

@@ -1,4 +1,5 @@
 #include "fuzz/harness.h"
+#include "base/environment.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

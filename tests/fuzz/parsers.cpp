@@ -1,6 +1,7 @@
 #include <array>
 
 #include "cluster/frames.h"
+#include "cluster/host_list.h"
 #include "cluster/launchers.h"
 #include "compat/lambda/config.h"
 #include "compat/logs/import.h"
@@ -8,12 +9,12 @@
 #include "compat/tf/tf.h"
 #include "data/augment.h"
 #include "data/example.h"
-#include "data/labels.h"
+#include "data/label_list.h"
 #include "data/readers.h"
 #include "data/tfrecord.h"
 #include "fuzz/harness.h"
 #include "graph/safetensors.h"
-#include "results/store.h"
+#include "results/load.h"
 
 // The parsers whose libraries are quick to compile with sanitizers.
 namespace gradmark {

@@ -1,5 +1,5 @@
+#include "base/environment.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "engines/gpu.h"
 #include "gpu/stand_in_device.h"
@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Gpu> visible_gpus() {
   const std::vector<Gpu> all = list_gpus().gpus;
-  const auto visible = environment_variable("CUDA_VISIBLE_DEVICES");
+  const auto visible = visible_devices();
   if (!visible) return usable_gpus(all, std::nullopt);
   std::vector<Gpu> gpus;
   for (const std::string& selector : split(*visible, ','))

@@ -1,4 +1,5 @@
 #include "gpu/stand_in_device.h"
+#include "base/environment.h"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -21,7 +22,6 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/text.h"
 
 namespace gradmark::stand_in {

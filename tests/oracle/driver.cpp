@@ -3,6 +3,8 @@
 #include <iostream>
 #include <thread>
 
+#include "base/atomic_file.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "cluster/transports/transports.h"

@@ -1,4 +1,6 @@
 #include "results/store.h"
+#include "base/atomic_file.h"
+#include "results/load.h"
 
 #include <gmock/gmock.h>
 

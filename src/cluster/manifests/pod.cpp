@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kResultsFolder = "/results";
 
 // Kubernetes would replace $(NAME), and turns $$ into $.
-std::string literal(const std::string& text) { return join(split(text, '$'), "$$"); }
+std::string literal(const std::string& text) { return replace_all(text, "$", "$$"); }
 
 Json limits_of(const JobSpec& spec) {
   Json limits = Json::object();

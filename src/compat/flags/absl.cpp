@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/lines.h"
 #include "base/text.h"

@@ -48,9 +48,9 @@ void Flags::apply_treatments() {
       ignored["it has no effect without --" + other].push_back("--" + name);
       continue;
     }
-    const size_t gap = why.find("; ");
-    throw InputError(fmt::format("--{}{} is refused: {}", name, value == "true" ? "" : "=" + value, why.substr(0, gap)),
-                     gap == std::string::npos ? "leave it out" : why.substr(gap + 2));
+    const Advice advice = split_advice(why);
+    throw InputError(fmt::format("--{}{} is refused: {}", name, value == "true" ? "" : "=" + value, advice.cause),
+                     advice.remedy.empty() ? "leave it out" : advice.remedy);
   }
   for (const auto& [why, names] : ignored)
     notes.push_back(fmt::format("{} {} ignored: {}", join(names, ", "), names.size() == 1 ? "is" : "are", why));

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/version.h"
 #include "compat/dllogger.h"

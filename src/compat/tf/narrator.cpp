@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/quantile.h"
 #include "base/version.h"
 #include "compat/logs/tf_models.h"
 #include "compat/tf/tf.h"
@@ -133,14 +134,14 @@ class TfNarrator final : public Narrator {
     }
     const auto count = static_cast<double>(rates.size());
     const double mean = sum_of(rates) / count;
-    const double median = interpolated_quantile(rates, 0.5);
+    const double median = median_of(rates);
     double squares = 0;
     for (double& rate : rates) {
       squares += (rate - mean) * (rate - mean);
       rate = std::abs(rate - median);
     }
     return fmt::format("images/sec: {:.1f} +/- {:.1f} (jitter = {:.1f})", batch_ * weights / weighted_seconds,
-                       std::sqrt(squares) / count, kJitterScale * interpolated_quantile(rates, 0.5));
+                       std::sqrt(squares) / count, kJitterScale * median_of(rates));
   }
 
   Flags flags_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "compat/logs/tf_models.h"

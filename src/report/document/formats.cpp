@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "report/table.h"
-#include "results/store.h"
+#include "results/load.h"
 
 namespace gradmark {
 namespace {

@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/lines.h"
 #include "base/text.h"
 
 namespace gradmark {

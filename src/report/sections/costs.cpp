@@ -40,8 +40,6 @@ Figures figures_in(const Offers& offers) {
   return figures;
 }
 
-std::string noun_of(const Figure& figure) { return figure.unit.substr(0, figure.unit.find('/')); }
-
 bool is_named(const Figure& figure, const std::string& name) {
   return figure.system == name || owner_of(*figure.result) == name || figure.result->machine.host == name;
 }
@@ -124,7 +122,7 @@ class CostSection {
       const bool is_base = base && base->figure == offer.figure && base->tariff == offer.tariff;
       costs_.rows.push_back({offer.figure->system, offer.figure->label(study_->telling_keys()), offer.tariff,
                              money_cell(offer.per_hour, currency_), money_cell(offer.cost_of(1e6), currency_),
-                             noun_of(*offer.figure), hours_cell(offer.hours_for(samples_)),
+                             noun_of(offer.figure->unit), hours_cell(offer.hours_for(samples_)),
                              question_->job.text.empty() ? Cell() : money_cell(offer.cost_of(samples_), currency_),
                              figure_cell(energy(offer)), base ? over(offer.hours_for(1), base->hours_for(1)) : Cell(),
                              base ? over(offer.cost_of(1), base->cost_of(1)) : Cell(),
@@ -140,7 +138,7 @@ class CostSection {
     std::erase_if(offers, [&](const Offer& offer) { return offer.figure->system == best.figure->system; });
     std::string text = fmt::format("{}: {} {} {} a million {} ({} an hour for {}).", work_, name_for(best),
                                    offers.empty() ? "costs" : "is cheapest, at", money(best.cost_of(1e6)),
-                                   noun_of(*best.figure), money(best.per_hour), best.basis);
+                                   noun_of(best.figure->unit), money(best.per_hour), best.basis);
     if (!question_->job.text.empty())
       text += fmt::format(" The job takes {} and costs {}.", time_of(best), money(best.cost_of(samples_)));
     if (!offers.empty()) {
@@ -236,7 +234,7 @@ class CostSection {
         offers[std::ranges::max(order, {}, [&](size_t i) { return offers[i].hours_for(1); })].hours_for(samples_);
     const double scale = longest < 2 ? 60 : 1;
     const Figure& first = *offers[0].figure;
-    const std::string job = question_->job.text.empty() ? "a million " + noun_of(first) : question_->job.text;
+    const std::string job = question_->job.text.empty() ? "a million " + noun_of(first.unit) : question_->job.text;
     Chart chart{"frontier",
                 fmt::format("{}: cost and time of {}", heading_for(first), job),
                 shared_by(figures_in(offers)) + ". Rings mark the frontier: nothing else is both faster and cheaper.",
@@ -324,7 +322,7 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
   std::set<std::string> unpriced;
   int64_t other_units = 0;
   for (const Figure* figure : figures) {
-    if (!question.job.noun.empty() && question.job.noun != noun_of(*figure)) {
+    if (!question.job.noun.empty() && question.job.noun != noun_of(figure->unit)) {
       ++other_units;
       continue;
     }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/among.h"
+#include "machine/data_sheets.h"
 #include "report/sections/common.h"
 
 // Other people's figures, for the tasks whose work is the same as ours. Lambda's multi-GPU BERT figures are left out:
@@ -92,26 +93,21 @@ class GpusSeen {
     for (const Run& run : study.runs()) {
       const auto& gpu = run.result->machine.gpu;
       if (!gpu || gpu->is_mig_instance() || gpu->mig_profile || gpu->vgpu_profile) continue;
-      std::string name = lower_case(gpu->name);
-      std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-      std::set<std::string>& models = models_[split_words(name)];
+      if (gpu_name_has(gpu->name, "mig") || gpu_name_has(gpu->name, "grid")) continue;
+      std::set<std::string>& models = models_[gpu->name];
       // Lambda fine-tunes BERT on 384 tokens.
       if (setting(run.settings, "sequence_length") == "384") models.insert(setting(run.settings, "model"));
     }
   }
 
   bool has(std::string_view wanted, const std::string& model = "resnet50") const {
-    constexpr std::array kOtherCards{"nvl", "ti", "laptop", "d", "ls", "mig", "grid"};
     return std::ranges::any_of(models_, [&](const auto& entry) {
-      const std::vector<std::string>& words = entry.first;
-      return std::ranges::all_of(split_words(wanted), [&](const std::string& word) { return is_among(word, words); }) &&
-             std::ranges::find_first_of(words, kOtherCards) == words.end() &&
-             (model == "resnet50" || entry.second.contains(model));
+      return gpu_name_has(entry.first, wanted) && (model == "resnet50" || entry.second.contains(model));
     });
   }
 
  private:
-  std::map<std::vector<std::string>, std::set<std::string>> models_;
+  std::map<std::string, std::set<std::string>> models_;
 };
 
 void add_nvidia_rows(DataTable& table, const GpusSeen& gpus) {

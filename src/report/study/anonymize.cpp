@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/among.h"
-#include "base/files.h"
+#include "base/environment.h"
 #include "results/json.h"
 
 namespace gradmark {

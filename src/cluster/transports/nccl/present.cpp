@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
+#include "base/environment.h"
 #include "base/files.h"
+#include "base/pseudo_files.h"
 #include "cluster/nccl_log.h"
 #include "cluster/transports/c10d.h"
 
@@ -22,8 +24,7 @@ std::unique_ptr<Collectives> nccl_collectives(const GroupSetup& setup) {
   // NCCL tells which links it chose only in its log. A user who has asked for that log keeps it.
   std::optional<fs::path> log;
   if (!environment_variable("NCCL_DEBUG")) {
-    log = fs::path(environment_variable("TMPDIR").value_or("/tmp")) /
-          fmt::format("gradmark-nccl-{}-{}.log", ::getpid(), setup.rank);
+    log = temporary_folder() / fmt::format("gradmark-nccl-{}-{}.log", ::getpid(), setup.rank);
     ::setenv("NCCL_DEBUG", "INFO", 1);
     ::setenv("NCCL_DEBUG_FILE", log->c_str(), 1);
   }

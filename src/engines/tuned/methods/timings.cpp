@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/atomic_file.h"
 #include "base/cache.h"
 #include "base/error.h"
 #include "base/files.h"

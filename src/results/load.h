@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "results/result.h"
+
+namespace gradmark {
+
+// The first key of a report's tables as JSON, by which a folder's reader knows to pass them over.
+constexpr const char* kTablesKey = "gradmark_tables";
+
+struct LoadedResults {
+  std::vector<Result> results;
+  // What could not be read, and why.
+  std::vector<std::string> problems;
+};
+
+// Reads another tool's log, or gives nothing if it is not one. It may throw Error, and is called from one thread.
+using LogImporter = std::function<std::vector<Result>(const fs::path&, std::string_view text)>;
+
+// From result files, folders of them, the output of --json, and logs. The same result given twice counts once.
+// `import_log` is tried on a named file that holds no result, and on the *.txt and *.log files of folders.
+// Throws InputError if a path does not exist.
+LoadedResults load_results(const std::vector<fs::path>& paths, const LogImporter& import_log = {});
+
+}  // namespace gradmark
