@@ -1,4 +1,4 @@
-"""Good inputs for each parser of parsers.cpp and more_parsers.cpp."""
+"""Good inputs for each parser of parsers.cpp and typed_files.cpp."""
 
 import gzip
 import io
