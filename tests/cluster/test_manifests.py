@@ -69,7 +69,9 @@ def test_tfjob(version):
 
 def test_a_job_runs_a_suite_whose_file_only_its_pods_have():
     (job,) = yaml.safe_load_all(gradmark("launch", "tfjob", "--nodes", 2, "--", "suite", "mine.yaml").stdout)
-    Path("mine.yaml").write_text(f"cases: [{json.dumps({'train': 'mnist-mlp', 'batch': 4, 'steps': 2, 'label': LABEL})}]")
+    Path("mine.yaml").write_text(
+        f"cases: [{json.dumps({'train': 'mnist-mlp', 'batch': 4, 'steps': 2, 'label': LABEL})}]"
+    )
     cluster = {"worker": [f"localhost:{free_port()}", "localhost:2222"]}
     configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]
     container = container_of(job["spec"]["tfReplicaSpecs"]["Worker"])
