@@ -13,6 +13,15 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADMARK_CACHE", str(tmp_path.parent / "cache"))
 
 
+@pytest.fixture(autouse=True)
+def _nothing_left_running():
+    """What a failed test started would otherwise slow all the later ones."""
+    machine.started.clear()
+    yield
+    for process in machine.started:
+        process.kill()
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = machine.ROOT.parent / "shared" / "data"

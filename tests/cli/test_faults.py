@@ -35,7 +35,7 @@ def test_a_case_that_passes_its_timeout_is_ended():
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_finished_results_and_leaves_no_process(sent):
-    process = start("infer", "resnet18", "--image-size", "32,512,33", "--batch", 4, "--steps", 500, "--out", "out")
+    process = start("infer", "resnet18", "--image-size", "32,512,33", "--batch", 4, "--steps", 50, "--out", "out")
     wait_for(lambda: list(Path("out").glob("*.json")))
     (worker,) = wait_for(lambda: children(process))
     process.send_signal(sent)

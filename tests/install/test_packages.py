@@ -1,5 +1,6 @@
 """The tarball, the conda package and the install from git, each run where the checkout cannot be seen."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -31,6 +32,9 @@ def test_the_tarball_needs_only_an_old_glibc(tarball):
     assert "2 ranks" in inside(SYSTEM + mount, "/g/bin/gradmark-mpirun", *TWO_RANKS, "/g/bin/gradmark", *OVER_MPI)
 
     assert not [file for file in tree.rglob("*") if not file.exists() or file.suffix in (".h", ".a")]
+    assert not [
+        file for file in tree.rglob("*") if re.fullmatch(r"nvcc|ptxas|cicc|cc1plus|.*g\+\+|python.*", file.name)
+    ]
     assert subprocess.run(words("grep", "-rlF", PREFIX, tree), capture_output=True, check=False).stdout == b""
     notices = (tree / "share" / "doc" / "gradmark" / "THIRD-PARTY-NOTICES.txt").read_text()
     for wanted in ("libtorch", "Intel Simplified Software License", "GCC RUNTIME LIBRARY EXCEPTION", "d3-array"):

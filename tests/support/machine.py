@@ -34,6 +34,8 @@ needs_mounts = pytest.mark.skipif(
 not_sanitized = pytest.mark.skipif("GRADMARK_SANITIZED" in os.environ, reason="a sanitizer changes the use of memory")
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="it needs two cores")
 
+started = []
+
 
 def need(condition, reason):
     """For shared data and downloads, which a user may lack and CI may not."""
@@ -52,7 +54,9 @@ def in_shell(script):
 
 def start(*arguments, under=(), program=GRADMARK, env=None, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "errors": "replace"}
-    return subprocess.Popen(words(*under, program, *arguments), env=os.environ | (env or {}), **pipes, **options)
+    process = subprocess.Popen(words(*under, program, *arguments), env=os.environ | (env or {}), **pipes, **options)
+    started.append(process)
+    return process
 
 
 def finish(process, code=0, timeout=180):
