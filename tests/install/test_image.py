@@ -103,4 +103,4 @@ def test_the_image_builds_from_source(buildah):
     run("git", "clone", "--quiet", ROOT, "context")
     image = Image(buildah, "context", "COMMIT=abc123")
     assert "commit abc123\n" in image.run("--version")
-    assert_it_measures(image.mounts, *image.config["Entrypoint"])
+    assert "throughput" in image.run("train", "mnist-mlp", "--steps", 2)
