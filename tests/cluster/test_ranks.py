@@ -12,6 +12,7 @@ from support.machine import (
     CORES,
     TINY,
     alive,
+    at_full_speed,
     busy_workers,
     finish,
     gradmark,
@@ -100,6 +101,7 @@ def test_probe_sweeps_all_reduce_sizes():
 
 
 @needs_namespaces
+@at_full_speed
 def test_a_slowed_link_gets_the_network_verdict():
     with namespaces.slow_loopback("800mbit") as inside:
         got = result("train", *TINY, "--ranks", 2, "--steps", 2, under=inside)
@@ -108,6 +110,7 @@ def test_a_slowed_link_gets_the_network_verdict():
 
 
 @needs_two_cores
+@at_full_speed
 def test_a_slowed_rank_is_named_and_the_network_is_not_blamed():
     pair = f"cpu:{CORES[0]}+{CORES[1]}"
     rivals = [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support.machine import BUILD, TINY, gradmark, result, results
+from support.machine import BUILD, TINY, at_full_speed, gradmark, result, results
 
 # An accelerator that no storage keeps up with.
 READ_ONLY = ("train", "resnet50", "--emulate", 1e6, "--no-decode", "--batch", 8)
@@ -83,6 +83,7 @@ def test_a_throttled_fuse_mount_is_slow_and_unproven(shards):
     assert any("not proven" in warning for warning in got["warnings"])
 
 
+@at_full_speed
 def test_slow_storage_gets_the_storage_verdict(shards):
     shutil.copytree(shards, "local")
     slow = {
@@ -113,6 +114,7 @@ def test_slow_storage_gets_the_storage_verdict(shards):
     assert local["throughput"]["value"] <= 200
 
 
+@at_full_speed
 def test_large_jpegs_on_one_thread_get_the_decode_verdict():
     for label in "01":
         Path("large", label).mkdir(parents=True)

@@ -49,7 +49,8 @@ def test_the_conda_package_installs_from_a_local_channel(tmp_path):
         run("bash", "-c", script, ROOT, env=CACHE).strip(), "bin", "micromamba"
     )
     prefix = tmp_path / "installed"
-    run(micromamba, "create", "--yes", "--prefix", prefix, "-c", channel, "-c", "conda-forge", "gradmark")
+    channels, no_driver = ["-c", channel, "-c", "conda-forge"], {"CONDA_OVERRIDE_CUDA": "12.9"}
+    run(micromamba, "create", "--yes", "--prefix", prefix, *channels, "gradmark", env=no_driver)
     assert_it_measures([*ONLY_GLIBC, "--ro-bind", prefix, prefix], prefix / "bin" / "gradmark")
 
 

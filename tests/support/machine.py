@@ -17,6 +17,8 @@ MPIRUN = [(BUILD / "env").resolve() / "bin" / "mpirun", "--allow-run-as-root", "
 CORES = sorted(os.sched_getaffinity(0))
 HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 PRECISIONS = ["fp32", "bf16"] if HAS_BF16 else ["fp32"]
+SANITIZED = "GRADMARK_SANITIZED" in os.environ
+PATIENCE = 5 if SANITIZED else 1
 
 # A real network that takes a few hundredths of a second a step.
 TINY = ["resnet18", "--image-size", 32, "--batch", 4, "--warmup", 1]
@@ -31,7 +33,9 @@ needs_mounts = pytest.mark.skipif(
     reason="mounts of its own need root",
 )
 # Its shadow memory takes terabytes of addresses, and it adds to every allocation.
-not_sanitized = pytest.mark.skipif("GRADMARK_SANITIZED" in os.environ, reason="a sanitizer changes the use of memory")
+not_sanitized = pytest.mark.skipif(SANITIZED, reason="a sanitizer changes the use of memory")
+# It slows our code and not the libraries, the disk or the network, so that something else is the bottleneck.
+at_full_speed = pytest.mark.skipif(SANITIZED, reason="a sanitizer moves the bottleneck")
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="it needs two cores")
 
 started = []
@@ -61,7 +65,7 @@ def start(*arguments, under=(), program=GRADMARK, env=None, **options):
 
 def finish(process, code=0, timeout=180):
     try:
-        out, err = process.communicate(timeout=timeout)
+        out, err = process.communicate(timeout=timeout * PATIENCE)
     finally:
         process.kill()
     assert process.returncode == code, err
@@ -82,7 +86,7 @@ def result(*arguments, **options):
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
