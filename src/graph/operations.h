@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -61,10 +62,11 @@ struct Conv {
 
   Shape window() const { return {kernel, width > 0 ? width : kernel}; }
   Shape paddings() const { return {padding, width > 0 ? width / 2 : padding}; }
-  // With room for one window across there is nothing to stride over. That is said outright, because on a single column
-  // oneDNN's strided weight gradient in bf16 reads scratch space that it has not written.
+  // With room for one window across, this is the least stride that gives one: on an input narrower than the stride,
+  // oneDNN's weight gradient in bf16 reads scratch space that it has not written. Only a window of even width that is
+  // padded by half of it still meets that, and no model has one.
   Shape strides(int64_t input_width) const {
-    return {stride, input_width + 2 * paddings()[1] == window()[1] ? 1 : stride};
+    return {stride, std::min<int64_t>(stride, input_width + 2 * paddings()[1] - window()[1] + 1)};
   }
 };
 

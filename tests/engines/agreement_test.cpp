@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <rapidcheck.h>
 
 #include <cmath>
@@ -51,6 +52,8 @@ class RandomGraph {
     // The oneDNN inside LibTorch writes past its buffer in this gradient, when the channels do not fill a vector.
     if (conv.kernel == 1 && x.channels() % 16 != 0) conv.stride = 1;
     if (!keeps_size && std::min(x.shape[2], x.shape[3]) >= conv.kernel) conv.padding = pick(0, conv.padding);
+    // See op::Conv::strides.
+    if (conv.kernel == 2 * conv.padding && x.shape[3] < conv.stride) conv.stride = 1;
     if (pick(0, 4) == 0) conv.groups = std::gcd(channels, x.channels());
     return next().conv(x, conv);
   }
@@ -256,11 +259,20 @@ TEST(Engines, AgreeOnRandomGraphsOnADevice) {
   }));
 }
 
+// New memory holds huge numbers, so that a read of what was never written shows every time.
+class EnginesInBf16 : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (engine_named("tuned").obstacle({}, {.precision = Precision::kBf16}))
+      GTEST_SKIP() << "no bf16 in this instruction set";
+    mallopt(M_PERTURB, 0x80);
+  }
+  void TearDown() override { mallopt(M_PERTURB, 0); }
+};
+
 // In bf16 a few ReLUs and maxima fall the other way, so the yardstick is how far torch's own bf16 is from fp32. In a
 // tiny graph one such fall can move the gradient by a quarter, so a few graphs may miss it.
-TEST(Engines, AgreeOnRandomGraphsInBf16) {
-  if (engine_named("tuned").obstacle({}, {.precision = Precision::kBf16}))
-    GTEST_SKIP() << "no bf16 in this instruction set";
+TEST_F(EnginesInBf16, AgreeOnRandomGraphs) {
   int checks = 0;
   int misses = 0;
   EXPECT_TRUE(rc::check([&] {
@@ -283,18 +295,20 @@ TEST(Engines, AgreeOnRandomGraphsInBf16) {
   EXPECT_LE(misses, checks / 100);
 }
 
-TEST(Engines, StrideOverASingleColumnInBf16) {
-  const op::Conv conv{.channels = 11, .kernel = 3, .stride = 2};
-  EXPECT_EQ(conv.strides(1), (Shape{2, 1}));
-  EXPECT_EQ(conv.strides(2), (Shape{2, 2}));
-  EngineSettings settings{.precision = Precision::kBf16, .optimizer = {.learning_rate = 0}};
-  if (engine_named("tuned").obstacle({}, settings)) GTEST_SKIP() << "no bf16 in this instruction set";
-  Graph graph;
-  const Builder b(graph);
-  b.minimize_dot(b.scope("2").conv(b.scope("1").conv(b.learned({2, 19, 7, 1}), {.channels = 19}), conv));
-  const auto exact = run("torch", graph, {.optimizer = settings.optimizer});
-  for (const char* name : {"tuned", "torch"})
-    EXPECT_LT(relative_error(run(name, graph, settings)[1], exact[1]), 0.05) << name;
+TEST_F(EnginesInBf16, StrideOverANarrowInput) {
+  const EngineSettings settings{.precision = Precision::kBf16, .optimizer = {.learning_rate = 0}};
+  for (const int stride : {2, 3, 4}) {
+    for (int width = 1; width <= stride + 1; ++width) {
+      Graph graph;
+      const Builder b(graph);
+      const Value x = b.scope("1").conv(b.learned({2, 19, 7, width}), {.channels = 19});
+      b.minimize_dot(b.scope("2").conv(x, {.channels = 11, .kernel = 3, .stride = stride}));
+      const auto exact = run("torch", graph, {.optimizer = settings.optimizer});
+      for (const char* name : {"tuned", "torch"})
+        EXPECT_LT(relative_error(run(name, graph, settings)[1], exact[1]), 0.05)
+            << name << ", stride " << stride << ", width " << width;
+    }
+  }
 }
 
 }  // namespace
