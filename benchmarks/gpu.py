@@ -10,7 +10,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -48,7 +48,12 @@ class Bench:
     def sized(self, work: Work) -> Work:
         if not self.is_rehearsal:
             return work
-        smaller = {"llama-1b": "llama-135m", "llama-8b": "llama-135m", "bert-large": "bert-base"}
+        smaller = {
+            "llama-1b": "llama-135m",
+            "llama-8b": "llama-135m",
+            "bert-large": "bert-base",
+            "resnet152": "resnet18",
+        }
         model, length = smaller.get(work.model, work.model), work.sequence_length and 8
         return replace(work, model=model, batch=2, steps=1, sequence_length=length)
 
@@ -67,18 +72,18 @@ class Bench:
             *length,
         ]
 
-    def ours(self, *arguments: object) -> dict[str, Any]:
+    def ours(self, *arguments: object, under: Sequence[object] = ()) -> dict[str, Any]:
         program = (BUILD / "tests" / "stand-in" if self.is_rehearsal else BUILD) / "bin" / "gradmark"
-        result = gradmark(*arguments, "--device", "cuda:0", program=program)
+        result = gradmark(*arguments, "--device", "cuda:0", program=program, under=under)
         if result["status"] != "valid":
             raise RuntimeError(f"gradmark's result is {result['status']}: {result['reasons']}")
         return result
 
-    def peer(self, name: str, *options: object) -> WarmProcess:
+    def peer(self, name: str, *options: object, **variables: str) -> WarmProcess:
         script, *more = SCRIPTS[name]
         device = "cpu" if self.is_rehearsal else "cuda"
         command = [sys.executable, PEERS / script, *options, *more, "--device", device]
-        return WarmProcess(name, command, {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+        return WarmProcess(name, command, {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | variables)
 
 
 def race(work: Work, engine: str, rivals: tuple[str, ...], least: float, bench: Bench) -> Iterator[Row]:
@@ -146,6 +151,66 @@ def ready(bench: Bench) -> Iterator[Row]:
     yield Row(f"{model}: from the start to the first token / 20 s", seconds, [20] * len(seconds), "s", most=1)
 
 
+def beside_itself(
+    title: str, work: Work, changed: Sequence[object], usual: Sequence[object], least: float, bench: Bench
+) -> Iterator[Row]:
+    """`tuned` on 8 cores with some options, over the same with others."""
+    work = bench.sized(work)
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:8]))
+    common = [
+        work.mode,
+        work.model,
+        "--batch",
+        work.batch,
+        "--steps",
+        work.steps,
+        "--warmup",
+        1 if bench.is_rehearsal else 10,
+    ]
+
+    def rate(options: Sequence[object]) -> float:
+        result = bench.ours(*common, "--engine", "tuned", *options, under=["taskset", "--cpu-list", cores])
+        return float(result["throughput"]["value"])
+
+    rates = alternate({"changed": partial(rate, changed), "usual": partial(rate, usual)}, bench.rounds)
+    yield Row(
+        f"{work.mode} {work.model}, batch {work.batch}: {title}", rates["changed"], rates["usual"], "images/s", least
+    )
+
+
+def int8(bench: Bench) -> Iterator[Row]:
+    work = Work("infer", "resnet50", 256, 300)
+    return beside_itself("int8 / fp16", work, ["--precision", "int8"], ["--precision", "fp16"], 1.5, bench)
+
+
+def real_input(bench: Bench) -> Iterator[Row]:
+    usual = ["--precision", bench.precision]
+    # The rehearsal has no nvJPEG.
+    real = [*usual, "--data", "sample", "--decoder", "cpu" if bench.is_rehearsal else "gpu"]
+    return beside_itself("JPEGs on 8 cores / synthetic", replace(RESNET, steps=100), real, usual, 0.9, bench)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    """Neither side's varies from run to run."""
+    work = bench.sized(replace(RESNET, steps=3))
+    ours = bench.ours(*bench.options(work), "--steps", work.steps, "--engine", "tuned")["memory"]["device_peak_bytes"]
+    with closing(bench.peer(EAGER, *bench.options(work))) as peer:
+        theirs = peer.time(work.steps)["device_peak_bytes"]
+    yield Row(f"train {work.model}: peak memory / {EAGER}", [ours / 1e9], [theirs / 1e9], "GB", most=0.75)
+
+
+def cold_start(bench: Bench) -> Iterator[Row]:
+    """One round, since the peer takes minutes."""
+    options = bench.options(bench.sized(RESNET))
+    with tempfile.TemporaryDirectory() as empty:
+        caches = {name: f"{empty}/{name}" for name in ("GRADMARK_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")}
+        under = ["env", *(f"{name}={folder}" for name, folder in caches.items())]
+        ours = bench.ours(*options, "--steps", 1, "--engine", "tuned", under=under)["window"]["first_step_seconds"]
+        with closing(bench.peer(COMPILED, *options, **caches)) as peer:
+            theirs = peer.time(1)["first_step_seconds"]
+    yield Row(f"train resnet50: to the first step, with nothing cached / {COMPILED}", [ours], [theirs], "s", most=0.3)
+
+
 RESNET = Work("train", "resnet50", 256, 25)
 GPT2 = Work("train", "gpt2", 16, 20, 1024)
 TRAININGS = (
@@ -159,8 +224,15 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     **{work.model: partial(race, work, "torch", (EAGER,), 0.97) for work in TRAININGS},
     "probe": probe,
     "ready": ready,
-    "tuned-resnet50": partial(race, RESNET, "tuned", (COMPILED, JAX), 1.0),
-    "tuned-inference": partial(race, Work("infer", "resnet50", 256, 150), "tuned", (COMPILED,), 1.0),
+    "tuned-resnet50": partial(race, RESNET, "tuned", (COMPILED, JAX), 1.3),
+    "tuned-inference": partial(race, Work("infer", "resnet50", 256, 150), "tuned", (COMPILED,), 1.2),
+    "tuned-int8": int8,
+    "tuned-input": real_input,
+    "tuned-memory": memory,
+    "tuned-latency": partial(race, Work("infer", "resnet50", 1, 2000), "tuned", (COMPILED,), 1.2),
+    "tuned-resnet152": partial(race, Work("train", "resnet152", 128, 25), "tuned", (COMPILED,), 1.2),
+    "tuned-inception3": partial(race, Work("train", "inception3", 128, 40), "tuned", (COMPILED,), 1.2),
+    "tuned-start": cold_start,
     "tuned-gpt2": partial(race, GPT2, "tuned", (COMPILED,), 1.0),
 }
 BATCHES = {

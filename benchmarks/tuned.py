@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import rivals
-from harness import Row, Settings, UnavailableError, alternate, gradmark, output_of, precisions
+from harness import Row, Settings, UnavailableError, alternate, cpu_fact, gradmark, output_of, precisions
 from heat import fastest
 from rivals import ALLOCATORS, COMPILED, EAGER, ONNX_RUNTIME, OPENVINO, TENSORFLOW, XLA, Rival, Work
 
@@ -30,11 +30,18 @@ class Race:
 TRAINERS = (EAGER, COMPILED, TENSORFLOW, XLA)
 SERVERS = (ONNX_RUNTIME, OPENVINO, COMPILED)
 RESNET50 = Work("train", "resnet50", batch=16, steps=1)
+HAS_VNNI = "vnni" in cpu_fact("flags")
 
 RACES = {
     "resnet50": Race(RESNET50, (*TRAINERS, rivals.EAGER_NCHW), {"fp32": 1.5, "bf16": 1.4}),
     "resnet50-infer": Race(
         Work("infer", "resnet50", 16, 2), (*SERVERS, rivals.OPENVINO_STREAMS), {"fp32": 1.2, "bf16": 1}
+    ),
+    "resnet50-int8": Race(
+        Work("infer", "resnet50", 16, 4),
+        (OPENVINO, rivals.OPENVINO_STREAMS),
+        {"int8": 1 if HAS_VNNI else 0},
+        ("glibc",),
     ),
     "resnet50-latency": Race(Work("infer", "resnet50", 1, 20), SERVERS, {"fp32": 1}),
     "resnet152": Race(Work("train", "resnet152", 8, 1), TRAINERS, {"fp32": 1.4}, ("glibc",)),
@@ -45,7 +52,7 @@ RACES = {
 
 
 def works_of(race: Race, settings: Settings) -> Iterator[tuple[Work, list[Rival]]]:
-    for precision in precisions(settings.isa):
+    for precision in (*precisions(settings.isa), "int8"):
         if precision in race.targets:
             work = replace(race.work, precision=precision, isa=settings.isa)
             # ONNX Runtime has no bf16 convolution, and no way to limit its instruction set.
@@ -189,7 +196,9 @@ def prepare(race: Race, settings: Settings) -> None:
         print(f"preparing {work.title()}", file=sys.stderr)
         if OPENVINO in able:
             rivals.exported(work)
-        output_of([*rivals.peer_command(COMPILED, work), "--warmup", 1, "--steps", 1], **rivals.peer_variables(work))
+        if COMPILED in able:
+            command = [*rivals.peer_command(COMPILED, work), "--warmup", 1, "--steps", 1]
+            output_of(command, **rivals.peer_variables(work))
 
 
 COMPARISONS: dict[str, Callable[[Settings], Iterator[Row]]] = {

@@ -21,7 +21,7 @@ from package import explained, version_of
 from runtime import OF_THE_MACHINE, PackagingError, needed_by, packages_of, refuse_newer_glibc
 from tar_xz import write_tar_xz
 
-OF_THE_WHEEL = re.compile(r"lib(torch.*|c10.*|cudart)\.so.*")
+OF_THE_WHEEL = re.compile(r"lib(torch.*|c10.*|cudart|cudnn)\.so.*")
 # Small enough to be carried to any machine. What a run on a GPU does not need belongs in a package of its own.
 MOST_BYTES = 60_000_000
 TEST_PROGRAMS = (

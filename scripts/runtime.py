@@ -20,6 +20,8 @@ SETTINGS = re.compile(r"etc/(.*-mca-params\.conf|prte.*|libibverbs\.d/.*|ucx/.*)
 NEVER_LOADED = re.compile(
     r"lib(mkl_(blacs|cdft|scalapack|tbb|rt|.*ilp64)|mpi_|oshmem|ompd|protoc|hwy_|ucx_perftest|nvblas|ibmad|ibnetdisc)"
 )
+# By gradmark itself, where the environment has them.
+LOADED_BY_NAME = ("libnvrtc.so.??", "libnvjpeg.so.??")
 LOADED_BY_MKL_RT = re.compile(r"libmkl_(gf_lp64|intel_thread|sequential)")
 
 
@@ -111,7 +113,8 @@ def runtime_of(programs: list[Path], prefix: Path) -> dict[Path, Package]:
     except those that could not load here either, such as MPI's CUDA plug-ins where there is no CUDA.
     """
     owners = {prefix / name: package for package in packages_of(prefix).values() for name in package.files}
-    taken = set().union(*(linked(program, prefix) for program in programs))
+    by_name = [file for name in LOADED_BY_NAME for file in (prefix / "lib").glob(name)]
+    taken = set().union(*(linked(file, prefix) for file in (*programs, *by_name)))
     while True:
         before = len(taken)
         has_mkl_rt = any(file.name.startswith("libmkl_rt.") for file in taken)

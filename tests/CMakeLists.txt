@@ -5,9 +5,15 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 # Tests spend their time in the libraries, and compile much faster like this.
 add_compile_options(-O0)
 
-add_library(stand-in-gpu OBJECT gpu/stand_in_device.cpp gpu/stand_in_cuda.cpp)
+# The CUDA engine's own kernels, on the host.
+add_library(host-kernels STATIC gpu/host/kernels.cpp gpu/host/blocks.cpp)
+target_include_directories(host-kernels PUBLIC .)
+target_link_libraries(host-kernels PUBLIC gm_base)
+target_compile_options(host-kernels PRIVATE -O2 -fno-strict-aliasing)
+
+add_library(stand-in-gpu OBJECT gpu/stand_in_device.cpp gpu/stand_in_cuda.cpp gpu/stand_in_cudnn.cpp)
 target_include_directories(stand-in-gpu PUBLIC .)
-target_link_libraries(stand-in-gpu PUBLIC gm_machine)
+target_link_libraries(stand-in-gpu PUBLIC gm_machine host-kernels)
 gradmark_uses_torch(stand-in-gpu)
 
 # A gradmark that finds the stand-in's worker beside it.
@@ -61,6 +67,13 @@ target_link_libraries(gradmark-cuda-oracle-driver PRIVATE gm_oracle_driver gm_cu
 add_custom_target(gpu-tests)
 add_dependencies(gpu-tests gradmark-device-tests gradmark-oracle-driver gradmark-cuda-tests gradmark-cuda-oracle-driver
                  stand-in-worker stand-in-gradmark nvml)
+
+if(TARGET torch_cuda)
+  add_executable(gradmark-cudnn-plans gpu/cudnn_plans.cpp ${PROJECT_SOURCE_DIR}/src/device/cuda/cudnn_graph.cpp)
+  target_include_directories(gradmark-cudnn-plans SYSTEM PRIVATE ${TORCH_WHEEL_HEADERS} ${CUDNN_INCLUDE} ${CUDA_INCLUDE_DIRS})
+  target_link_libraries(gradmark-cudnn-plans PRIVATE gm_cuda_compiler gm_models ${CUDNN_LIBRARY})
+  add_dependencies(gpu-tests gradmark-cudnn-plans)
+endif()
 
 add_executable(gradmark-reference docs/reference.cpp)
 target_link_libraries(gradmark-reference PRIVATE gm_results)

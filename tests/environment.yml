@@ -19,5 +19,10 @@ dependencies:
   - ruff=0.16
   - shellcheck=0.11
   - actionlint
+  # The CUDA engine's kernels are compiled with this, and the stand-in for nvJPEG with its headers.
+  - cuda-version=12.9
+  - cuda-nvrtc
+  - cuda-crt-dev_linux-64
+  - libnvjpeg-dev
   - zstd
   - pip

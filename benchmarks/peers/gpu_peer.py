@@ -60,9 +60,12 @@ def bert(args: argparse.Namespace) -> Built:
 def image_classifier(args: argparse.Namespace) -> Built:
     import torchvision
 
-    model = torchvision.models.get_model(args.model.replace("vit-b16", "vit_b_16"))
+    is_inception = args.model == "inception3"
+    name = {"vit-b16": "vit_b_16", "inception3": "inception_v3"}.get(args.model, args.model)
+    model = torchvision.models.get_model(name, **({"aux_logits": False, "init_weights": False} if is_inception else {}))
+    side = 299 if is_inception else 224
     model.to(memory_format=torch.channels_last)
-    images = torch.randn(args.batch, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    images = torch.randn(args.batch, 3, side, side).contiguous(memory_format=torch.channels_last)
     labels = torch.randint(1000, (args.batch,))
     if args.mode == "train":
         return model, lambda: cross_entropy(model(images), labels), args.batch
@@ -86,7 +89,7 @@ def model_job(args: argparse.Namespace) -> timing.Job:
         forward = torch.compile(forward, options=options) if on_gpu else torch.compile(forward, backend="eager")
     optimizer = (
         torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, weight_decay=1e-4, fused=True)
-        if args.model.startswith("resnet")
+        if args.model.startswith(("resnet", "inception"))
         else torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
     )
     last = [torch.zeros(())]
@@ -108,12 +111,15 @@ def model_job(args: argparse.Namespace) -> timing.Job:
             sys.exit("the model diverged, so its speed means nothing")
 
     def resume() -> None:
+        if args.device == "cuda":
+            torch.cuda.reset_peak_memory_stats()
         # The allocator must have its blocks again.
         step()
         wait()
 
     parameters = sum(parameter.numel() for parameter in model.parameters())
-    return timing.Job(step, units, parameters, wait, resume, torch.cuda.empty_cache)
+    peak = torch.cuda.max_memory_reserved if args.device == "cuda" else timing.peak_bytes
+    return timing.Job(step, units, parameters, wait, resume, torch.cuda.empty_cache, peak)
 
 
 def peak_job(args: argparse.Namespace) -> timing.Job:

@@ -4,6 +4,8 @@
 import argparse
 import os
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,15 +25,30 @@ def onnxruntime_job(args: argparse.Namespace, images: Any) -> timing.Job:
     return timing.Job(lambda: float(session.run(None, {"images": images})[0][0, 0]), args.batch)
 
 
+def quantized(file: str, images: Any) -> str:
+    """The same model with QuantizeLinear nodes, which OpenVINO runs in int8. Weights have a scale for each channel."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    from onnxruntime import quantization
+
+    target = Path(file).with_suffix(".int8.onnx")
+    if not target.exists():
+        batches = iter([{"images": images}])
+        reader = SimpleNamespace(get_next=lambda: next(batches, None))
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_static(file, target, reader, per_channel=True, activation_type=unsigned)
+    return str(target)
+
+
 def openvino_job(args: argparse.Namespace, images: Any) -> timing.Job:
     # Merely importing OpenVINO sends an event, unless this module cannot be imported.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     # Left alone, it takes bf16 wherever the CPU has it.
-    precision = {"fp32": openvino.Type.f32, "bf16": openvino.Type.bf16}[args.precision]
+    precision = openvino.Type.bf16 if args.precision == "bf16" else openvino.Type.f32
+    file = quantized(args.onnx, images) if args.precision == "int8" else args.onnx
     hints = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "THROUGHPUT" if args.throughput else "LATENCY"}
-    model = openvino.Core().compile_model(args.onnx, "CPU", hints)
+    model = openvino.Core().compile_model(file, "CPU", hints)
     if not args.throughput:
         request = model.create_infer_request()
         request.set_input_tensor(openvino.Tensor(images, shared_memory=True))

@@ -28,6 +28,8 @@ class Job:
     # Around each timing, for a peer that gives its GPU's memory back in between.
     resume: Callable[[], object] = lambda: None
     pause: Callable[[], object] = lambda: None
+    # The most that it held of a GPU's memory in the last timing.
+    device_peak_bytes: Callable[[], int | None] = lambda: None
 
 
 def options(description: str | None, *modes: str) -> argparse.ArgumentParser:
@@ -36,7 +38,7 @@ def options(description: str | None, *modes: str) -> argparse.ArgumentParser:
     parser.add_argument("model", nargs="?", default="resnet50")
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--sequence-length", type=int, default=128)
-    parser.add_argument("--precision", default="fp32", choices=["fp32", "bf16"])
+    parser.add_argument("--precision", default="fp32", choices=["fp32", "bf16", "int8"])
     parser.add_argument("--warmup", type=int, default=2)
     parser.add_argument("--steps", type=int, default=6)
     parser.add_argument("--serve", action="store_true")
@@ -83,6 +85,7 @@ def run(make: Callable[[argparse.Namespace], Job], args: argparse.Namespace) -> 
             if 0 < step_seconds < 1:
                 seconds_for(job, 1)
             seconds = seconds_for(job, steps)
+            device_peak_bytes = job.device_peak_bytes()
             job.pause()
             step_seconds = seconds / steps
             answer = {
@@ -91,5 +94,6 @@ def run(make: Callable[[argparse.Namespace], Job], args: argparse.Namespace) -> 
                 "parameters": job.parameters,
                 "first_step_seconds": first_step,
                 "peak_bytes": peak_bytes(),
+                "device_peak_bytes": device_peak_bytes,
             }
             print(json.dumps(answer), file=answers, flush=True)

@@ -61,6 +61,8 @@ class Collectives {
   // An untimed one comes first, which makes the connections for that size and brings the ranks into step.
   virtual double time_all_reduce(size_t bytes, int count) = 0;
 
+  // Whether an all-reduce on the device and its wait can be part of a CUDA graph.
+  virtual bool can_be_captured() const { return false; }
   // Waits until the device has done all that was queued.
   virtual void synchronize() {}
 

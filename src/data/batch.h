@@ -10,6 +10,8 @@ namespace gradmark {
 struct Batch {
   // [batch][height][width][red, green, blue], or one grey value a pixel.
   std::vector<uint8_t> pixels;
+  // In their place, if a GPU has decoded them: the same bytes in its memory.
+  std::span<const std::byte> on_device;
   // The same, normalised, if that was asked for.
   std::vector<float> floats;
   std::vector<int64_t> labels;

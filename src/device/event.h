@@ -29,6 +29,11 @@ class Event {
   // Makes a stream wait for it, and not the host.
   void make_stream_wait(c10::Stream stream) const { event_->block(stream); }
 
+  // Makes the host wait for it.
+  void wait() const {
+    if (event_) event_->synchronize();
+  }
+
   // Waits until both have come.
   double seconds_until(const Event& later) const {
     if (!event_) return later.host_ - host_;

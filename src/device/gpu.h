@@ -31,6 +31,9 @@ int64_t free_gpu_memory();
 int64_t peak_gpu_memory();
 void release_gpu_memory();
 
+// The current stream, as a cudaStream_t.
+void* current_gpu_stream();
+
 // Records what `work` queues on the current stream, without running it, and returns what runs that again. The stream
 // must not be the default one.
 std::function<void()> capture_gpu_work(const std::function<void()>& work);

@@ -4,6 +4,7 @@
 
 #include "base/math/random.h"
 #include "engines/registry.h"
+#include "engines/torch/calibration.h"
 #include "graph/builder.h"
 
 namespace gradmark {
@@ -40,7 +41,7 @@ std::vector<float> effect_of(const Engine& engine, const EngineSettings& setting
                              const Inputs& inputs) {
   constexpr int kMostSteps = 30;
   const Weights weights = random_weights(0);
-  const auto workload = engine.load(settings, weights)->workload(graph);
+  const auto workload = engine.load(calibrated(settings, graph, weights, inputs), weights)->workload(graph);
   for (int step = 0, updates = 0; updates < 2 && step < kMostSteps; ++step)
     updates += workload->step(inputs).skipped ? 0 : 1;
   if (settings.mode != Mode::kTrain) {
@@ -87,8 +88,9 @@ Deviation check_convolution(const Engine& engine, EngineSettings settings) {
     }
   }
 
-  const auto workload = engine.load(settings, weights)->workload(graph);
-  workload->step({std::as_bytes(std::span(dy))});
+  const Inputs inputs{std::as_bytes(std::span(dy))};
+  const auto workload = engine.load(calibrated(settings, graph, weights, inputs), weights)->workload(graph);
+  workload->step(inputs);
   double error = relative_error(workload->output(), y);
   if (settings.mode == Mode::kTrain) error = std::max(error, relative_error(workload->gradient(1), dw));
   // That of fp32 is below tf32's rounding, so a library that lowers the precision by itself is caught too.

@@ -12,11 +12,12 @@
 #include "graph/graph.h"
 #include "graph/settings.h"
 #include "tensor/device.h"
-#include "weights/weights.h"
+#include "weights/quantization.h"
 
 namespace gradmark {
 
-// How the tuned engine chooses between its own kernels and oneDNN's, for each pass of each layer on a CPU.
+// How the tuned engine chooses between its own kernels and a library's: oneDNN's for each pass of each layer on a CPU,
+// and cuDNN's fusions on a GPU.
 enum class Methods : uint8_t { kByRule, kTimed, kOurs, kLibrary };
 
 struct EngineSettings {
@@ -33,6 +34,8 @@ struct EngineSettings {
   // Whether there will be workloads of several batches.
   bool several_batches = false;
   Methods methods = Methods::kByRule;
+  // For int8, from calibrated().
+  std::shared_ptr<const Ranges> ranges;
 
   bool on_cpu() const { return device.is_cpu(); }
   PrecisionPolicy policy() const { return policy_of(precision); }
@@ -40,7 +43,8 @@ struct EngineSettings {
   float gradient_scale() const { return peers == nullptr ? 1 : 1 / static_cast<float>(peers->ranks()); }
 };
 
-// One batch in host memory: an array for each of Graph::inputs. It need only live through start_step().
+// One batch: an array for each of Graph::inputs. It need only live through start_step(). It is in host memory, unless
+// start_step_on_device() takes it.
 using Inputs = std::vector<std::span<const std::byte>>;
 
 // Seconds on a device's own clock.
@@ -81,6 +85,10 @@ class Workload {
 
   // Forward, backward and update in training; forward in inference. Up to depth() steps may be unfinished at a time.
   virtual void start_step(const Inputs& inputs) = 0;
+  // The same where the first array, the images, is in the device's memory already.
+  virtual void start_step_on_device(const Inputs& /*inputs*/) {
+    throw Unsupported("this engine takes its input from the host", "use --decoder cpu");
+  }
   // Waits for the oldest.
   virtual StepOutcome finish_step() = 0;
   virtual int depth() const { return 1; }
@@ -129,6 +137,8 @@ class Engine {
   // What this machine or build lacks for that. The catalogue says what the engine itself lacks.
   virtual std::optional<Diagnostic> unavailable_reason(const Graph& graph, const EngineSettings& settings) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const = 0;
+  // Whether a figure for this graph stands only once a small step has been compared with the reference engine's.
+  virtual bool needs_comparison(const Graph& /*graph*/) const { return false; }
 
   // The vector instructions that its CPU code uses in this process.
   virtual std::string instruction_set() const = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include "engine_folders.h"
+#include "engines/catalog/abilities.h"
 
 namespace gradmark {
 
@@ -20,8 +21,13 @@ std::optional<Diagnostic> unsupported_reason(const EngineInfo& info, const Graph
                                              const EngineSettings& settings) {
   if (info.is_runtime && settings.mode == Mode::kTrain)
     return Diagnostic{fmt::format("the {} engine does not train", info.name), "use --engine torch or tuned"};
+  const bool is_int8 = settings.precision == Precision::kInt8;
+  if (is_int8 && settings.mode == Mode::kTrain) return Diagnostic{"int8 is for inference", "use another --precision"};
   if (auto reason = engine_of(info).unavailable_reason(graph, settings)) return reason;
   if (auto reason = info.lacks_precision(settings.precision, settings.device)) return reason;
+  if (is_int8 && !graph.nodes.empty() && int8_convolutions(graph, settings.device).empty())
+    return Diagnostic{"int8 is for the convolutions of image classifiers, and this model has none that it takes",
+                      "use another --precision"};
   return info.lacks_graph(graph);
 }
 

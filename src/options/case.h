@@ -20,6 +20,9 @@ constexpr auto names_of(BatchRule /*tag*/) { return std::array{"given", "usual",
 enum class Cache : uint8_t { kCold, kWarm, kAsFound };
 constexpr auto names_of(Cache /*tag*/) { return std::array{"cold", "warm", "as-found"}; }
 
+enum class JpegDecoder : uint8_t { kAuto, kCpu, kGpu };
+constexpr auto names_of(JpegDecoder /*tag*/) { return std::array{"auto", "cpu", "gpu"}; }
+
 // `always` is an all-reduce even with one rank, which tests the library on a single device.
 enum class Sync : uint8_t { kAllReduce, kNone, kAlways };
 constexpr auto names_of(Sync /*tag*/) { return std::array{"all-reduce", "none", "always"}; }
@@ -73,6 +76,7 @@ struct Case {
     std::optional<int> label_offset;
     std::optional<Cache> cache;
     std::optional<int> read_threads, decode_threads;
+    std::optional<JpegDecoder> decoder;
     bool direct_io = false;
     bool skip_damaged = false;
     bool no_decode = false;

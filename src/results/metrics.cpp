@@ -82,6 +82,8 @@ std::vector<Metric> make_metrics() {
       {AT(input.readers_reading), "readers reading", kShare, kNeither, kMean, kElsewhere, kNoLine},
       {AT(input.readers_parsing), "readers parsing", kShare, kNeither, kMean, kElsewhere, kNoLine},
       {AT(input.decoders_busy), "decoders busy", kShare, kNeither, kMean, kStorage, kNoLine},
+      {AT(input.gpu_decoder_busy), "GPU decoder busy", kShare, kNeither, kMean, kStorage, kNoLine},
+      {AT(input.decoded_on_gpu), "decoded on the GPU", kShare, kNeither, kMean, kStorage},
       {AT(input.decoders_starved), "decoders starved", kShare, kNeither, kMean, kElsewhere, kNoLine},
       {AT(communication.bytes_per_step), "gradients a step", kBytes, kNeither, kRankZero, kExchange, kNoLine},
       {AT(communication.exposed_seconds), "exposed communication", kSeconds, kLower, kRankZero, kExchange, kNoLine},

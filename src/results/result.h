@@ -143,6 +143,8 @@ struct InputFacts {
   std::optional<bool> on_device;
   // Whether the readers must inflate the files.
   std::optional<bool> compressed;
+  // With --decoder gpu: the share of the window in which it had a batch in hand, and of the images that it took.
+  std::optional<double> gpu_decoder_busy, decoded_on_gpu;
 };
 
 // One stage of the input pipeline alone.

@@ -64,6 +64,9 @@ Json test_arithmetic(const Assignment& assignment) {
         checks.push_back(test_one(engine, settings));
       }
     }
+    settings.precision = Precision::kInt8;
+    settings.mode = Mode::kInfer;
+    if (!engine.lacks_precision(settings.precision, settings.device)) checks.push_back(test_one(engine, settings));
   }
   return checks;
 }

@@ -104,7 +104,7 @@ def test_every_documented_flag_parses():
     --weight_init fan_in --label_smoothing 0.1 --mixup 0.2 --seed 1 --cosine_lr --use_cosine --use_cosine_lr --cosine
     --export_dir x --to_predict x --finetune_checkpoint x --use_final_conv --quantize --quant_delay 5 --use_qdq
     --symmetric"""
-    assert gradmark("nvidia", *flags.split(), code=2).stderr.startswith("error: --dali is refused")
+    assert gradmark("nvidia", *flags.split(), code=2).stderr.startswith("error: --mixup=0.2 is refused")
 
 
 @pytest.mark.parametrize(

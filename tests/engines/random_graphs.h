@@ -15,15 +15,16 @@ inline int pick(int least, int most) { return *rc::gen::resize(100, rc::gen::inR
 class RandomGraph {
  public:
   // `branches` adds what Inception, MobileNet and SE-ResNeXt have beyond a ResNet. With `offsets`, the input of each
-  // ReLU and max pool has a parameter added to it, for without_ties().
-  explicit RandomGraph(bool branches = false, bool offsets = false) : offsets_(offsets) {
-    const Shape shape{pick(2, 5), pick(1, 35), pick(3, 11), pick(3, 11)};
+  // ReLU and max pool has a parameter added to it, for without_ties(). Most channel counts are multiples of the unit.
+  explicit RandomGraph(bool branches = false, bool offsets = false, int channel_unit = 1)
+      : offsets_(offsets), channel_unit_(channel_unit) {
+    const Shape shape{pick(2, 5), any_channels(), pick(3, 11), pick(3, 11)};
     if (pick(0, 1) == 0) {
       values_.push_back(next().learned(shape));
     } else {
       const Value bytes = next().input(DType::kUint8, {shape[0], shape[2], shape[3], shape[1]});
       const Value x = next().normalize(bytes, {std::vector<float>(shape[1], 120), std::vector<float>(shape[1], 60)});
-      values_.push_back(convolve(x, pick(1, 35), /*keeps_size=*/false));
+      values_.push_back(convolve(x, any_channels(), /*keeps_size=*/false));
     }
     for (int layers = pick(1, 8); layers > 0; --layers)
       values_.push_back(branches && pick(0, 1) == 0 ? add_branch(values_.back()) : add_layer(values_.back()));
@@ -40,6 +41,8 @@ class RandomGraph {
 
  private:
   Builder next() { return Builder(graph).scope(std::to_string(graph.nodes.size())); }
+
+  int any_channels() const { return (pick(1, 35) + channel_unit_ - 1) / channel_unit_ * channel_unit_; }
 
   Value offset(const Value& x) {
     if (!offsets_) return x;
@@ -78,7 +81,7 @@ class RandomGraph {
       return next().average_pool(x, {.counts_padding = pick(0, 1) == 0});
     if (kind == 2 && std::min(x.shape[2], x.shape[3]) >= 2) return next().max_pool(x, {.kernel = 3, .rounds_up = true});
     if (kind == 3)
-      return next().conv(x, {.channels = pick(1, 35), .kernel = 1 + 2 * pick(0, 1), .width = 1 + 2 * pick(0, 3)});
+      return next().conv(x, {.channels = any_channels(), .kernel = 1 + 2 * pick(0, 1), .width = 1 + 2 * pick(0, 3)});
     if (kind == 4) {
       const Value mean = next().global_average_pool(x);
       return next().multiply(x, next().activate(next().linear(mean, x.channels()), op::Activation::kSigmoid));
@@ -93,11 +96,11 @@ class RandomGraph {
     const bool can_normalize = element_count(x.shape) / x.channels() >= 8;
     const auto normalized = [&](const Value& y) { return can_normalize && pick(0, 3) > 0 ? next().batch_norm(y) : y; };
     switch (pick(0, 5)) {
-      case 0: return convolve(x, pick(1, 35), /*keeps_size=*/false);
+      case 0: return convolve(x, any_channels(), /*keeps_size=*/false);
       case 1: return normalized(x);
       case 2: return relu(x);
       case 3: return max_pool(x);
-      case 4: return relu(normalized(convolve(x, pick(1, 35), /*keeps_size=*/true)));
+      case 4: return relu(normalized(convolve(x, any_channels(), /*keeps_size=*/true)));
       default: break;
     }
     std::vector<Value> alike;
@@ -110,6 +113,7 @@ class RandomGraph {
   }
 
   bool offsets_;
+  int channel_unit_;
   std::vector<Value> values_;
 };
 

@@ -67,6 +67,14 @@ def engine_parts(device):
         for case in cases:
             group = "models" if suite.startswith("Models") else "engines"
             yield Part(group, suite + case, [program, f"--gtest_filter={suite}{case}", "--gtest_output=xml:report.xml"])
+    if device != "cuda":
+        return
+    if not (sanitizer := shutil.which("compute-sanitizer")):
+        print("  compute-sanitizer is not on PATH, so no test runs under it", file=sys.stderr)
+        return
+    every_kernel = [program, "--gtest_filter=*OnEveryLayer*/fp16", "--gtest_output=xml:report.xml"]
+    for tool in ("memcheck", "racecheck"):
+        yield Part("sanitizer", tool, [sanitizer, "--tool", tool, "--error-exitcode", 1, *every_kernel])
 
 
 def python_parts(group):

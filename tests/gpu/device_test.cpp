@@ -39,9 +39,8 @@ TEST(Device, IsNeverWaitedForBetweenSteps) {
       const bool tuned = name == std::string("tuned");
       EXPECT_EQ(stand_in::counts().synchronizations, before.synchronizations);
       EXPECT_EQ(stand_in::counts().replays - before.replays, tuned ? 3 : 0);
-      // All but the three shortcuts, which have no ReLU of their own.
       EXPECT_EQ(stand_in::counts().fused_convolutions - before.fused_convolutions,
-                tuned && mode == Mode::kInfer ? 3 * 17 : 0);
+                tuned && mode == Mode::kInfer ? 3 * 20 : 0);
     }
   }
 }

@@ -1,7 +1,11 @@
+#include <mutex>
+
 #include "base/error.h"
 #include "base/process/environment.h"
 #include "base/text/text.h"
 #include "device/gpu.h"
+#include "device/kernels.h"
+#include "gpu/host/kernels.h"
 #include "gpu/stand_in_device.h"
 #include "machine/data_sheets.h"
 #include "machine/gpu_monitor.h"
@@ -54,6 +58,30 @@ OpenGpu open_gpu(int index) {
 int64_t free_gpu_memory() { return stand_in::counts().capacity - stand_in::counts().held; }
 int64_t peak_gpu_memory() { return stand_in::counts().peak; }
 void release_gpu_memory() { stand_in::counts().peak = stand_in::counts().held; }
+
+void* current_gpu_stream() { return nullptr; }
+
+// Few enough for a small tensor to fill every block, and go round again.
+KernelTarget kernel_target() { return {"stand-in", 1}; }
+
+std::vector<Kernel> load_kernels(const std::vector<KernelSource>& sources) {
+  std::vector<Kernel> kernels;
+  kernels.reserve(sources.size());
+  const std::string broken = environment_variable("STAND_IN_BROKEN").value_or("");
+  for (const KernelSource& source : sources) {
+    const KernelSpec& spec = source.spec;
+    const host::Faults faults{.skips_last_block = broken == spec.name,
+                              .ignores_barriers = broken == spec.name + "/barriers"};
+    kernels.emplace_back([spec, faults](int blocks, std::span<void*> addresses) {
+      // The host has one set of thread indices and shared memory.
+      static std::mutex one_at_a_time;
+      const std::scoped_lock lock(one_at_a_time);
+      ++stand_in::counts().launches[spec.name];
+      host::run_kernel(spec, blocks, addresses, faults, stand_in::queue_operation());
+    });
+  }
+  return kernels;
+}
 
 // A real capture fails if the work waits for the device.
 std::function<void()> capture_gpu_work(const std::function<void()>& work) {

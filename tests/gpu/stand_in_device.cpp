@@ -57,7 +57,7 @@ class Streams final : public c10::impl::NoOpDeviceGuardImpl<kType> {
     return numbered(std::exchange(current, stream.id()));
   }
   c10::Stream getNewStream(c10::Device /*device*/, int /*priority*/) const override {
-    static c10::StreamId made = 0;
+    static std::atomic<c10::StreamId> made = 0;
     return numbered(1 + made++ % 63);
   }
   void synchronizeStream(const c10::Stream& stream) const override { synchronize_host(stream.id()); }
@@ -91,6 +91,7 @@ class DeviceMemory final : public c10::Allocator {
     const std::scoped_lock lock(tally_mutex);
     const auto size = static_cast<int64_t>(bytes);
     TORCH_CHECK_WITH(OutOfMemoryError, tally.held + size <= tally.capacity, "the stand-in is out of memory");
+    ++tally.allocations;
     tally.peak = std::max(tally.peak, tally.held += size);
     auto* block = new Block{c10::GetCPUAllocator()->allocate(bytes), size};
     return {block->memory.get(), block, release, the_device};
@@ -115,6 +116,7 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
+  c10::Device getDeviceFromPtr(void* /*data*/) const override { return the_device; }
   c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetCPUAllocator(); }
 };
 
@@ -162,8 +164,6 @@ c10::IValue map_tensors(const c10::IValue& value, const std::function<at::Tensor
 }
 
 void compute_on_host(const c10::OperatorHandle& operation, torch::jit::Stack* stack) {
-  static const double cost =
-      parse_number<double>(environment_variable("STAND_IN_OPERATION_SECONDS").value_or("")).value_or(0);
   const c10::FunctionSchema& schema = operation.schema();
   // Each is a tensor on the device, and the host's view of it.
   std::vector<std::pair<at::Tensor, at::Tensor>> views;
@@ -174,7 +174,7 @@ void compute_on_host(const c10::OperatorHandle& operation, torch::jit::Stack* st
       return tensor.is_cpu() ? tensor : views.emplace_back(tensor, seen_from_host(tensor)).second;
     });
   }
-  done_at.at(current) = time_on(current) + cost;
+  queue_operation();
   if (schema.name() == "aten::_local_scalar_dense") synchronize_host(current);
   operation.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
 
@@ -254,5 +254,11 @@ void register_device() {
 }  // namespace
 
 Counts& counts() { return tally; }
+
+double queue_operation() {
+  static const double cost =
+      parse_number<double>(environment_variable("STAND_IN_OPERATION_SECONDS").value_or("")).value_or(0);
+  return done_at.at(current) = time_on(current) + cost;
+}
 
 }  // namespace gradmark::stand_in

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 
 #include "tensor/device.h"
 
@@ -8,6 +10,8 @@
 // host tensor but a scalar, as CUDA does. Its streams keep a clock, so that it can run behind the host.
 //   STAND_IN_OPERATION_SECONDS  what each operation takes on that clock (default: nothing)
 //   STAND_IN_FAULTY             if set, convolutions come out wrong
+//   STAND_IN_BROKEN             a kernel's name: its last block does nothing. With "/barriers", they do not hold.
+//   STAND_IN_NO_FUSIONS         if set, its cuDNN has only plain convolutions
 namespace gradmark::stand_in {
 
 constexpr Device kDevice{.kind = Device::Kind::kPrivateUse, .capability = kAmpere};
@@ -20,8 +24,14 @@ struct Counts {
   int64_t synchronizations = 0;
   int64_t fused_convolutions = 0;
   int64_t replays = 0;
+  int64_t allocations = 0;
+  // By our kernels' names.
+  std::map<std::string, int64_t> launches;
 };
 
 Counts& counts();
+
+// Adds one operation's time to the current stream's, and returns when that will have done all that is queued.
+double queue_operation();
 
 }  // namespace gradmark::stand_in

@@ -4,8 +4,10 @@ import json
 import statistics
 from pathlib import Path
 
+import numpy as np
 import pytest
 from machines import STAND_IN, machine
+from PIL import Image
 from support.machine import DEVICE, gradmark, result, results
 
 pytestmark = [
@@ -219,14 +221,63 @@ def test_nvml_sees_a_busy_gpu(gpu):
 
 
 @pytest.mark.alone
-def test_resnet50_learns_from_real_jpegs(gpu):
+@pytest.mark.parametrize("decoder", real_or("cpu gpu", "cpu"))
+def test_resnet50_learns_from_real_jpegs(gpu, decoder):
     work = real_or("resnet50 --batch 128 --steps 60", "resnet18 --image-size 32 --batch 8 --steps 30 --precision fp32")
-    got = result("train", *work, "--engine", "tuned", "--data", "sample", "--warmup", 0, **gpu)
+    got = result("train", *work, "--engine", "tuned", "--data", "sample", "--decoder", decoder, "--warmup", 0, **gpu)
     assert_valid(got)
     assert (got["queue"]["captured"], got["input"]["on_device"]) == (True, False)
+    assert got["input"]["decoded_on_gpu"] == (1 if decoder == "gpu" else None)
     losses = [step["loss"] for step in got["steps"]]
     assert statistics.mean(losses[-10:]) < statistics.mean(losses[:3])
     if got["time_share"]["input"] > 0.2:
         assert got["bottleneck"]["kind"] == "decode"
     elif got["time_share"]["input"] < 0.02:
         assert got["bottleneck"]["kind"] in ("compute", "host", "memory")
+
+
+def test_the_loss_follows_torchs(gpu):
+    work = real_or("resnet50 --batch 64 --steps 50", "resnet18 --image-size 64 --batch 8 --steps 10 --precision fp32")
+    found = results("train", *work, "--engine", "torch,tuned", "--data", "sample", "--warmup", 0, **gpu)
+    assert_valid(*found)
+    plain, tuned = ([step["loss"] for step in got["steps"]] for got in found)
+    assert tuned == pytest.approx(plain, rel=0.03)
+    assert any("agrees with the torch engine's" in note for note in found[1]["notes"])
+
+
+def test_a_small_network_learns_as_well_as_on_torch(gpu):
+    """Each class is a direction of stripes, under noise."""
+    random = np.random.default_rng(0)
+    across, down = np.meshgrid(np.arange(32), np.arange(32))
+    for split, count in (("train", 400), ("val", 100)):
+        for number in range(count):
+            angle = number % 4 * np.pi / 4
+            stripes = np.sin(across * np.cos(angle) + down * np.sin(angle) + random.uniform(0, 7))
+            pixels = 128 + 50 * stripes[..., None] + random.normal(0, 30, (32, 32, 3))
+            (folder := Path("stripes", split, str(number % 4))).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.png")
+    work = ("cifar10-cnn", "--data", "stripes", "--batch", 16, "--optimizer", "adam", "--learning-rate", 0.002, *USUAL)
+    # Flips confuse the two diagonals.
+    found = results("train", *work, "--until-accuracy", 0.7, "--steps", 300, "--engine", "torch,tuned", **gpu)
+    assert_valid(*found)
+    plain, tuned = (got["learning"]["scorings"][-1]["step"] for got in found)
+    assert tuned <= 2 * plain
+
+
+def test_int8_runs_and_says_what_it_covers(gpu):
+    got = result(
+        "infer",
+        "resnet18",
+        "--image-size",
+        64,
+        "--batch",
+        4,
+        *BRIEFLY,
+        "--engine",
+        "tuned",
+        "--precision",
+        "int8",
+        **gpu,
+    )
+    assert_valid(got)
+    assert any(note.startswith("int8 was calibrated") for note in got["notes"])

@@ -5,6 +5,7 @@ import timm
 import torch
 import transformers
 from driver import error, run_jobs, write_job
+from gpu.machines import STAND_IN, machine
 from huggingface_hub import hf_hub_download
 from networks import batches, normalized
 from PIL import Image
@@ -21,15 +22,21 @@ def weights():
         return need(False, f"cannot download {MODEL}: {problem}")
 
 
-def test_both_engines_give_timms_top_class(tmp_path, shared, weights):
+@pytest.fixture(scope="module")
+def by_timm(tmp_path_factory, shared, weights):
+    top = tmp_path_factory.mktemp("by-timm")
     model = timm.create_model(MODEL.split("/")[1], checkpoint_path=weights).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     # Each photo goes into the folder of the class that timm gives it, so that our top-1 is the share that agrees.
     for photo in sorted((shared / "photos").glob("*/*")):
         with torch.no_grad():
             label = int(model(transform(Image.open(photo).convert("RGB"))[None]).argmax())
-        (folder := tmp_path / "by-timm" / str(label)).mkdir(parents=True, exist_ok=True)
+        (folder := top / str(label)).mkdir(parents=True, exist_ok=True)
         (folder / photo.name).symlink_to(photo)
+    return top
+
+
+def test_both_engines_give_timms_top_class(by_timm, weights):
     options = (
         "--weights",
         weights,
@@ -42,9 +49,36 @@ def test_both_engines_give_timms_top_class(tmp_path, shared, weights):
         "--precision",
         ",".join(PRECISIONS),
     )
-    for got in results("infer", "resnet50", "--data", tmp_path / "by-timm", *options):
+    for got in results("infer", "resnet50", "--data", by_timm, *options):
         assert got["samples"] == 47
         assert round(47 * got["accuracy"]["top1"]) >= 45, got["case"]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.full)])
+def test_int8_gives_fp32s_top_class(by_timm, weights, device):
+    """On the stand-in GPU this is the CUDA engine's own plan and kernels."""
+    gpu = {
+        "program": STAND_IN,
+        "env": machine({"name": "stand-in", "uuid": "GPU-10000000", "capability": 90, "memory_mib": 16384}),
+    }
+    work = (
+        "--weights",
+        weights,
+        "--epochs",
+        1,
+        "--warmup",
+        0,
+        "--engine",
+        "tuned",
+        "--precision",
+        "int8",
+        "--batch",
+        8,
+    )
+    got = result("infer", "resnet50", "--data", by_timm, *work, "--device", device, **(gpu if device == "cuda" else {}))
+    assert got["samples"] == 47
+    assert round(47 * got["accuracy"]["top1"]) >= 45
+    assert any(note.startswith("int8 was calibrated on 32 images") for note in got["notes"])
 
 
 def test_shards_and_folders_of_the_same_photos_score_the_same(shared, weights):

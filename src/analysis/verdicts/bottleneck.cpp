@@ -22,6 +22,8 @@ constexpr double kHostMatters = 0.5;
 constexpr double kStarved = 0.15;
 // Decoders that are less busy than this could give twice what they did.
 constexpr double kDecodersLoaded = 0.5;
+// It takes whole batches, so it is idle whenever any earlier stage is the slower one.
+constexpr double kGpuDecoderLoaded = 0.9;
 // Records come from the readers in turn, so one busy reader of four can hold up the rest.
 constexpr double kReadersLoaded = 0.25;
 constexpr double kStragglerRatio = 1.15;
@@ -70,6 +72,14 @@ Bottleneck decode_bound(const Result& result) {
   return {BottleneckKind::kDecode, why, "give it more cores and --decode-threads, or store smaller images"};
 }
 
+Bottleneck gpu_decode_bound(const Result& result) {
+  const double rate = rate_of(result);
+  std::string why = fmt::format("{}the GPU's JPEG decoder was busy {} of the time and gave {} images/s", waited(result),
+                                format_percent(result.input.gpu_decoder_busy.value_or(0)), format_figure(rate));
+  if (const auto factor = shortfall(result)) why += fmt::format(" of the {} needed", format_figure(rate * *factor));
+  return {BottleneckKind::kDecode, why, "try --decoder cpu with more cores, or store smaller images"};
+}
+
 Bottleneck parsing_bound(const Result& result) {
   const bool inflates = result.input.compressed == true;
   const std::string why =
@@ -88,6 +98,7 @@ std::optional<Bottleneck> input_bound(const Result& result) {
   const int ranks = result.settings.in_lockstep() ? result.settings.ranks.value_or(1) : 1;
   const double starved = ranks * input.decoders_starved.value_or(0);
   const double busy = ranks * input.decoders_busy.value_or(0);
+  if (input.gpu_decoder_busy >= kGpuDecoderLoaded) return gpu_decode_bound(result);
   if (!result.settings.input.no_decode && busy >= kDecodersLoaded && starved <= kStarved * (starved + busy))
     return decode_bound(result);
   if (starved < kInputMatters) return std::nullopt;

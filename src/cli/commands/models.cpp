@@ -78,6 +78,7 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
   const auto given_batch = int_option(arguments, "batch", 1, 1 << 24);
   const auto lora = int_option(arguments, "lora", 1, 4096);
   const auto precision = parse_name<Precision>("precision", arguments.get("precision").value_or("amp"));
+  if (precision == Precision::kInt8) throw InputError("--fit has no estimate for int8", "fp16 gives an upper bound");
   Table table{{"model", "batch", "to train", "fits", "largest batch", "to infer", "fits", "largest batch"}};
   Json json = Json::array();
   for (const Model& model : all_models()) {

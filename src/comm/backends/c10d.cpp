@@ -107,6 +107,8 @@ class C10dCollectives final : public Collectives {
     return (now() - start) / count;
   }
 
+  bool can_be_captured() const override { return library_.backend != host_; }
+
   void synchronize() override {
     if (!device_.is_cpu()) c10::impl::VirtualGuardImpl(device_.type()).getStream(device_).synchronize();
   }

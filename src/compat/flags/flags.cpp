@@ -44,10 +44,6 @@ void Flags::apply_treatments() {
     const std::string why(flag.row.text);
     if (flag.row.treatment == Treatment::kIgnored) ignored[why].push_back("--" + name);
     if (flag.row.treatment != Treatment::kRefused || value == flag.usual.value_or("")) continue;
-    if (const std::string other(flag.row.only_with); !other.empty() && !text(other)) {
-      ignored["it has no effect without --" + other].push_back("--" + name);
-      continue;
-    }
     const Diagnostic advice = Diagnostic::from_text(why);
     throw InputError(fmt::format("--{}{} is refused: {}", name, value == "true" ? "" : "=" + value, advice.cause),
                      advice.remedy.empty() ? "leave it out" : advice.remedy);

@@ -20,8 +20,6 @@ struct FlagRow {
   Treatment treatment = Treatment::kHonoured;
   // For a refusal, "cause; way out".
   std::string_view text;
-  // If set, the flags have no effect without this one, and are refused only with it.
-  std::string_view only_with;
 };
 
 enum class FlagType : uint8_t { kBool, kInteger, kReal, kText, kChoice };

@@ -56,6 +56,8 @@ class Translator {
       throw InputError("inference_benchmark is for one GPU", "start it without a launcher, or use `gradmark infer`");
     if (mode_.starts_with("train")) add_training();
     if (mode_.ends_with("evaluate") || mode_ == "inference_benchmark") add_inference();
+    if (flags_->is_on("dali") && !flags_->text("data_idx_dir"))
+      plan_.translation.notes.emplace_back("--dali is ignored: it has no effect without --data_idx_dir");
     Equivalents& equivalents = plan_.translation.equivalents;
     equivalents = {{"--batch", "--batch_size"},
                    {"--steps", "--num_iter"},
@@ -65,7 +67,8 @@ class Translator {
                    {"--save", "--model_dir"},
                    {"--data", "--data_dir"},
                    {"--image-size", "--synthetic_data_size"},
-                   {"--engine tuned", "--xla"}};
+                   {"--engine tuned", "--xla"},
+                   {"--decoder gpu", "--dali"}};
     if (mode_ != "training_benchmark") equivalents.emplace_back("--learning-rate", "--lr_init");
     return std::move(plan_);
   }
@@ -81,6 +84,8 @@ class Translator {
       command.add("device", fmt::format("cuda:{}", gpu.value_or(0)));
     command.add("preprocessing", "nvidia");
     if (data_) command.add_data(*data_);
+    // Without an index, main.py turns to tf.data.
+    if (data_ && flags_->is_on("dali") && flags_->text("data_idx_dir")) command.add("decoder", "gpu");
     if (const auto side = flags_->integer("synthetic_data_size", 1); !data_ && side != 224)
       command.add("image-size", side.value_or(0));
     if (const auto seed = flags_->integer("seed", 0)) command.add("seed", *seed);

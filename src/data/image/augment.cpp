@@ -30,22 +30,34 @@ Region centre_crop(Size image, double share) {
   return {(image.width - side) / 2, (image.height - side) / 2, side, side};
 }
 
-void Augmenter::for_training(const Record& record, Random random, uint8_t* pixels) {
-  if (recipe_.training == ImageRecipe::Training::kWhole) return for_inference(record, pixels);
+Crop Augmenter::choose(const Record& record, Random* random) {
   const Size image = decoder_.open(record);
+  if (random == nullptr || recipe_.training == ImageRecipe::Training::kWhole)
+    return {.region = centre_crop(image, recipe_.central_share)};
   Region crop = centre_crop(image, 0.9);
   if (recipe_.training == ImageRecipe::Training::kShift) {
-    crop = {random.below(image.width - crop.width + 1), random.below(image.height - crop.height + 1), crop.width,
+    crop = {random->below(image.width - crop.width + 1), random->below(image.height - crop.height + 1), crop.width,
             crop.height};
   } else {
-    crop = random_crop(image, random, recipe_.least_area);
+    crop = random_crop(image, *random, recipe_.least_area);
   }
-  cut(crop, /*flip=*/random.below(2) == 1, pixels);
-  if (recipe_.distorts_colours) distort_colours({pixels, size_t{3} * side_ * side_}, random);
+  return {.region = crop, .flips = random->below(2) == 1};
+}
+
+void Augmenter::for_training(const Record& record, Random random, uint8_t* pixels) {
+  const Crop crop = choose(record, &random);
+  cut(crop.region, crop.flips, pixels);
+  if (recipe_.distorts_colours && recipe_.training != ImageRecipe::Training::kWhole)
+    distort_colours({pixels, size_t{3} * side_ * side_}, random);
 }
 
 void Augmenter::for_inference(const Record& record, uint8_t* pixels) {
-  cut(centre_crop(decoder_.open(record), recipe_.central_share), /*flip=*/false, pixels);
+  cut(choose(record, nullptr).region, /*flip=*/false, pixels);
+}
+
+void Augmenter::finish(const Crop& pending, uint8_t* pixels) {
+  decoder_.open(pending.record);
+  cut(pending.region, pending.flips, pixels);
 }
 
 void Augmenter::cut(const Region& crop, bool flip, uint8_t* pixels) {

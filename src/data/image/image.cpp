@@ -5,8 +5,10 @@
 #include <turbojpeg.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
+#include "base/contains.h"
 #include "base/io/files.h"
 
 namespace gradmark {
@@ -14,6 +16,8 @@ namespace {
 
 // Enough for any real progressive JPEG; crafted ones have thousands of scans and take minutes.
 constexpr int kMostScans = 500;
+// A GPU holds a whole batch of crops at once, at their own size.
+constexpr int64_t kLargestPlainImage = 4'000'000;
 
 class Png {
  public:
@@ -72,6 +76,16 @@ Size Decoder::open(const Record& record) {
         fmt::format("an image of {}x{} is above the limit of 100 megapixels", size_.width, size_.height));
   }
   return size_;
+}
+
+bool Decoder::is_plain_jpeg() const {
+  const std::string& bytes = record_->bytes;
+  if (record_->raw.width > 0 || !bytes.starts_with("\xff\xd8") || !bytes.ends_with("\xff\xd9")) return false;
+  const auto get = [&](int parameter) { return tj3Get(jpeg_.get(), parameter); };
+  return get(TJPARAM_PROGRESSIVE) == 0 && get(TJPARAM_ARITHMETIC) == 0 && get(TJPARAM_LOSSLESS) == 0 &&
+         get(TJPARAM_PRECISION) == 8 && contains(std::array{TJCS_YCbCr, TJCS_GRAY}, get(TJPARAM_COLORSPACE)) &&
+         contains(std::array{TJSAMP_444, TJSAMP_422, TJSAMP_420, TJSAMP_GRAY}, get(TJPARAM_SUBSAMP)) &&
+         int64_t{size_.width} * size_.height <= kLargestPlainImage;
 }
 
 Pixels Decoder::decode(const Region& region) {

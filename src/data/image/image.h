@@ -34,6 +34,9 @@ class Decoder {
 
   // Reads the header. The record must live until decode() has returned.
   Size open(const Record& record);
+  // Whether that record is a JPEG of the ordinary kind and size, with its end in place. A GPU's decoder takes no other,
+  // or would not notice the damage.
+  bool is_plain_jpeg() const;
   // Decodes no more of a JPEG than it has to. The pixels are valid until the next call.
   Pixels decode(const Region& region);
 

@@ -1,6 +1,7 @@
 #include "data/pipeline/pipeline.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "data/image/resize.h"
 
@@ -10,22 +11,24 @@ namespace {
 constexpr int64_t kEmpty = -1;
 constexpr int kMostDamagedInARow = 1000;
 
-// One in use, two ahead, and more if those would not keep every decoder at work.
-int batches_held(const PipelineOptions& options) { return 3 + 2 * options.decode_threads / options.batch; }
-
 int64_t values_per_image(const PipelineOptions& options) {
   return options.output == Output::kLabels ? 0
                                            : int64_t{options.recipe.channels} * options.image_size * options.image_size;
 }
 
-// Moves the samples to the front and fills the rest with copies of them.
-void close_gaps(Batch& batch) {
+// Moves the samples to the front and fills the rest with copies of them. With `order`, that moves in place of the
+// pixels.
+void close_gaps(Batch& batch, std::vector<int>* order = nullptr) {
   const int64_t size = std::ssize(batch.labels);
   const int64_t each = std::ssize(batch.pixels) / size;
   const auto copy = [&](int64_t from, int64_t to) {
     if (from == to) return;
     batch.labels[to] = batch.labels[from];
-    std::copy_n(batch.pixels.begin() + from * each, each, batch.pixels.begin() + to * each);
+    if (order != nullptr) {
+      (*order)[to] = (*order)[from];
+    } else {
+      std::copy_n(batch.pixels.begin() + from * each, each, batch.pixels.begin() + to * each);
+    }
   };
   batch.count = 0;
   for (int64_t i = 0; i < size; ++i) {
@@ -48,6 +51,9 @@ Pipeline::Pipeline(const DataSet& set, const PipelineOptions& options)
     slot.batch.labels.resize(options.batch);
     slot.batch.pixels.resize(options.batch * values_per_image(options));
     if (options.output == Output::kFloats) slot.batch.floats.resize(slot.batch.pixels.size());
+    if (!options.make_decoder) continue;
+    slot.decoder = options.make_decoder();
+    slot.crops.resize(options.batch);
   }
   for (int i = 0; i < options.decode_threads; ++i) threads_.emplace_back([this] { decode(); });
 }
@@ -63,16 +69,24 @@ const Batch* Pipeline::next() {
   std::unique_lock lock(mutex_);
   while (true) {
     if (std::exchange(holding_, true)) {
-      slot_of(current_++ * options_.batch).settled = 0;
+      Slot& used = slot_of(current_++ * options_.batch);
+      used.settled = 0;
+      used.is_ready = false;
       has_room_.notify_all();
     }
     Slot& slot = slot_of(current_ * options_.batch);
-    has_batch_.wait(lock, [&] { return failure_ || slot.settled == options_.batch; });
+    has_batch_.wait(lock, [&] { return failure_ || slot.is_ready; });
     if (failure_) std::rethrow_exception(failure_);
     if (places_given_ <= current_ * options_.batch) return nullptr;
-    close_gaps(slot.batch);
+    if (!slot.decoder) close_gaps(slot.batch);
     if (slot.batch.count > 0) return &slot.batch;
   }
+}
+
+Pipeline::DecoderTime Pipeline::decoder_time() {
+  const std::scoped_lock lock(mutex_);
+  return {busy_, starved_, devices_.device_busy + (devices_at_work_ > 0 ? now() : 0), devices_.on_device,
+          devices_.on_host};
 }
 
 bool Pipeline::reserve_place() {
@@ -97,8 +111,18 @@ void Pipeline::decode() {
 
       fill(place, std::move(record), augmenter);
       busy_ += now() - got;
-      const std::scoped_lock lock(mutex_);
-      if (++slot_of(place).settled == options_.batch) has_batch_.notify_one();
+      std::unique_lock lock(mutex_);
+      Slot& slot = slot_of(place);
+      if (++slot.settled < options_.batch) continue;
+      if (slot.decoder) {
+        if (devices_at_work_++ == 0) devices_.device_busy -= now();
+        lock.unlock();
+        finish_on_device(slot, augmenter);
+        lock.lock();
+        if (--devices_at_work_ == 0) devices_.device_busy += now();
+      }
+      slot.is_ready = true;
+      has_batch_.notify_one();
     }
   } catch (...) {
     const std::scoped_lock lock(mutex_);
@@ -125,7 +149,7 @@ void Pipeline::fill(int64_t place, std::optional<Record> record, Augmenter& augm
   slot_of(place).batch.labels[place % options_.batch] = kEmpty;
 }
 
-void Pipeline::prepare(int64_t place, const Record& record, Augmenter& augmenter) {
+void Pipeline::prepare(int64_t place, Record& record, Augmenter& augmenter) {
   Batch& batch = slot_of(place).batch;
   const int64_t index = place % options_.batch;
   batch.labels[index] = record.label;
@@ -133,14 +157,40 @@ void Pipeline::prepare(int64_t place, const Record& record, Augmenter& augmenter
 
   const int64_t each = values_per_image(options_);
   uint8_t* rgb = &batch.pixels[index * each];
-  if (options_.augment) {
-    const StreamOptions& stream = options_.stream;
-    augmenter.for_training(record, {stream.seed, static_cast<uint64_t>(stream.rank), static_cast<uint64_t>(place)},
-                           rgb);
+  Random random{options_.stream.seed, static_cast<uint64_t>(options_.stream.rank), static_cast<uint64_t>(place)};
+  if (slot_of(place).decoder) {
+    Crop& crop = slot_of(place).crops[index] = augmenter.choose(record, options_.augment ? &random : nullptr);
+    if (!augmenter.suits_a_gpu()) return augmenter.cut(crop.region, crop.flips, rgb);
+    crop.record = std::move(record);
+  } else if (options_.augment) {
+    augmenter.for_training(record, random, rgb);
   } else {
     augmenter.for_inference(record, rgb);
   }
   if (options_.output == Output::kFloats) normalize_pixels(rgb, each / 3, &batch.floats[index * each]);
+}
+
+// What the device refuses takes the CPU's path, which knows how to report damage.
+void Pipeline::finish_on_device(Slot& slot, Augmenter& augmenter) {
+  Batch& batch = slot.batch;
+  for (const int index : slot.decoder->decode(slot.crops)) {
+    const Crop crop = std::exchange(slot.crops[index], {});
+    try {
+      augmenter.finish(crop, &batch.pixels[index * values_per_image(options_)]);
+    } catch (const CorruptRecord& damage) {
+      stream_.report(crop.record.place, damage);
+      batch.labels[index] = kEmpty;
+    }
+  }
+  std::vector<int> order(options_.batch);
+  std::iota(order.begin(), order.end(), 0);
+  close_gaps(batch, &order);
+  if (batch.count > 0) batch.on_device = slot.decoder->assemble(slot.crops, batch.pixels, order);
+  const int64_t on_device = std::ranges::count_if(slot.crops, &Crop::is_pending);
+  std::ranges::fill(slot.crops, Crop());
+  const std::scoped_lock lock(mutex_);
+  devices_.on_device += on_device;
+  devices_.on_host += batch.count - on_device;
 }
 
 }  // namespace gradmark

@@ -3,12 +3,14 @@
 #include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "data/batch.h"
-#include "data/image/augment.h"
+#include "data/pipeline/batch_decoder.h"
 #include "data/pipeline/record_stream.h"
 
 namespace gradmark {
@@ -32,6 +34,9 @@ struct PipelineOptions {
   Output output = Output::kBytes;
   int decode_threads = 1;
   ImageRecipe recipe;
+  // If set, ordinary JPEGs are left to these, one for each batch that is held. It needs Output::kBytes, three channels
+  // and undistorted colours.
+  std::function<std::unique_ptr<BatchDecoder>()> make_decoder;
 };
 
 // Decodes a RecordStream into batches, a few ahead, on several threads. The batches do not depend on how many.
@@ -42,7 +47,14 @@ class Pipeline {
     double busy = 0;
     // With room for an image, but no record to decode.
     double starved = 0;
+    // With a BatchDecoder: the seconds in which at least one was at work, and the images that it decoded and did not.
+    double device_busy = 0;
+    int64_t on_device = 0;
+    int64_t on_host = 0;
   };
+
+  // One in use, two ahead, and more if those would not keep every decoder at work.
+  static int batches_held(const PipelineOptions& options) { return 3 + 2 * options.decode_threads / options.batch; }
 
   // An upper bound, for images of ordinary size.
   static double memory_needed(const PipelineOptions& options);
@@ -57,19 +69,23 @@ class Pipeline {
   const Batch* next();
 
   RecordStream& stream() { return stream_; }
-  DecoderTime decoder_time() const { return {busy_, starved_}; }
+  DecoderTime decoder_time();
 
  private:
   struct Slot {
     Batch batch;
     // Places in it that a decoder is done with.
     int settled = 0;
+    bool is_ready = false;
+    std::unique_ptr<BatchDecoder> decoder;
+    std::vector<Crop> crops;
   };
 
   void decode();
   bool reserve_place();
   void fill(int64_t place, std::optional<Record> record, Augmenter& augmenter);
-  void prepare(int64_t place, const Record& record, Augmenter& augmenter);
+  void prepare(int64_t place, Record& record, Augmenter& augmenter);
+  void finish_on_device(Slot& slot, Augmenter& augmenter);
   Slot& slot_of(int64_t place) { return slots_[place / options_.batch % slots_.size()]; }
 
   PipelineOptions options_;
@@ -93,6 +109,10 @@ class Pipeline {
   bool holding_ = false;
   bool stopping_ = false;
   std::exception_ptr failure_;
+  // Only its members for a BatchDecoder count. While any is at work, the time of the first one's start has been taken
+  // off device_busy.
+  DecoderTime devices_;
+  int devices_at_work_ = 0;
 
   std::vector<std::jthread> threads_;
 };

@@ -1,5 +1,7 @@
 #include "base/error.h"
+#include "device/convolution.h"
 #include "device/gpu.h"
+#include "device/kernels.h"
 
 namespace gradmark {
 namespace {
@@ -17,6 +19,10 @@ int64_t free_gpu_memory() { refuse(); }
 int64_t peak_gpu_memory() { refuse(); }
 void release_gpu_memory() { refuse(); }
 std::function<void()> capture_gpu_work(const std::function<void()>& /*work*/) { refuse(); }
+void* current_gpu_stream() { refuse(); }
+KernelTarget kernel_target() { refuse(); }
+std::vector<Kernel> load_kernels(const std::vector<KernelSource>& /*sources*/) { refuse(); }
+std::vector<ConvolutionCandidate> convolution_candidates(const Convolution& /*convolution*/) { refuse(); }
 std::map<std::string, std::string> gpu_libraries() { return {}; }
 
 }  // namespace gradmark

@@ -3,6 +3,7 @@
 #include <ATen/ops/ones.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
+#include <c10/cuda/CUDAStream.h>
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
@@ -92,11 +93,14 @@ void release_gpu_memory() {
   c10::cuda::CUDACachingAllocator::resetPeakStats(c10::cuda::current_device());
 }
 
+void* current_gpu_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
+
 std::function<void()> capture_gpu_work(const std::function<void()>& work) {
   // A graph has a pool of memory of its own, and cannot use what is cached outside that.
   release_gpu_memory();
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
-  graph->capture_begin();
+  // NCCL's watchdog asks after events on a thread of its own, which the default mode would take for an error.
+  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
   try {
     work();
   } catch (...) {

@@ -24,6 +24,27 @@ bool cpu_has(const Node& node) {
       node.operation);
 }
 
+// What image classifiers are made of.
+bool cuda_compiles(const Graph& graph, const Node& node) {
+  const size_t axes = node.shape.size();
+  if (!node.is_loss() && !node.is<op::Input>() && axes != 2 && axes != 4) return false;
+  return std::visit(
+      Overloaded{[](op::Activation kind) { return kind == op::Activation::kRelu6 || kind == op::Activation::kSigmoid; },
+                 [&](const op::Learned&) { return graph.parameters[node.parameters[0]].shape == node.shape; },
+                 [](const op::Linear& linear) { return !linear.transposed; },
+                 // A byte holds the place in a window.
+                 [](const op::MaxPool& pool) { return pool.kernel < 16; },
+                 [&](const op::Multiply&) { return axes == 4; },
+                 [](const op::Concat& concat) { return concat.axis == 1; },
+                 [&](const op::Reshape&) { return axes == 2 && node.shape[0] == graph.input_of(node).shape[0]; },
+                 [&](const op::CrossEntropy&) { return graph.input_of(node).shape.size() == 2; },
+                 [](const OneOf<op::Transpose, op::Summarize, op::Embedding, op::Positions, op::OneHot, op::LayerNorm,
+                                op::Attention, op::Lstm, op::BinaryCrossEntropy, op::MultiBox> auto&) { return false; },
+                 [](const OneOf<op::Input, op::Normalize, op::Conv, op::BatchNorm, op::Relu, op::Add, op::AveragePool,
+                                op::GlobalAveragePool, op::Dropout, op::Dot> auto&) { return true; }},
+      node.operation);
+}
+
 // Its list of operations is that of onnx/export.cpp.
 bool onnxruntime_has(const Node& node) {
   const auto* attention = std::get_if<op::Attention>(&node.operation);
@@ -75,6 +96,55 @@ std::optional<Diagnostic> cuda_lacks(const Graph& graph) {
   return beyond_nodes(kTunedEngine, graph, [](const Node&) { return true; });
 }
 
+std::optional<std::string> cuda_cannot_compile(const Graph& graph) {
+  const std::vector<bool> needed = graph.needed_for(graph.loss);
+  std::vector<int> uses(graph.parameters.size());
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (!cuda_compiles(graph, node)) return "this model's " + kind_of(node.operation);
+    if (!node.is<op::Normalize, op::Input>() && !node.inputs.empty() && graph.input_of(node).is<op::Input>())
+      return "input that is not an image";
+    for (const int index : node.parameters) uses[index] += needed[id] ? 1 : 0;
+  }
+  if (std::ranges::any_of(graph.parameters, &Parameter::frozen)) return "frozen weights";
+  if (std::ranges::any_of(uses, [](int count) { return count != 1; })) return "tied or unused weights";
+  return std::nullopt;
+}
+
+// cuDNN's int8 on tensor cores wants channels in sixteens, and no groups. Our own kernels take any type.
+std::vector<bool> cuda_stores_in_int8(const Graph& graph) {
+  constexpr int kUnit = 16;
+  const auto readers = graph.consumers_towards(graph.output);
+  const auto takes_int8 = [&](int reader) {
+    const auto* conv = std::get_if<op::Conv>(&graph.nodes[reader].operation);
+    return conv == nullptr || (conv->groups == 1 && conv->channels % kUnit == 0);
+  };
+  std::vector<bool> stores(graph.nodes.size());
+  for (int id = 0; id < graph.output; ++id) {
+    const Shape& shape = graph.nodes[id].shape;
+    stores[id] = shape.size() == 4 && shape[1] % kUnit == 0 && std::ranges::all_of(readers[id], takes_int8);
+  }
+  // Dropout does nothing in inference, so its value is its input's.
+  for (int id = graph.output; id > 0; --id) {
+    if (graph.nodes[id].is<op::Dropout>() && !stores[id]) stores[graph.nodes[id].inputs[0]] = false;
+  }
+  for (int id = 0; id <= graph.output; ++id) {
+    if (graph.nodes[id].is<op::Dropout>()) stores[id] = stores[graph.nodes[id].inputs[0]];
+  }
+  return stores;
+}
+
+std::vector<int> int8_convolutions(const Graph& graph, const Device& device) {
+  std::vector<int> ids;
+  if (!device.is_cpu() && cuda_cannot_compile(graph)) return ids;
+  const std::vector<bool> stores = cuda_stores_in_int8(graph);
+  for (int id = 0; id <= graph.output; ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.is<op::Conv>() && (device.is_cpu() || stores[node.inputs[0]])) ids.push_back(id);
+  }
+  return ids;
+}
+
 std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph) {
   if (graph.new_tokens > 0) return cannot("onnxruntime", "generate");
   return beyond_nodes("onnxruntime", graph, onnxruntime_has);
@@ -83,6 +153,7 @@ std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph) {
 std::optional<Diagnostic> torch_lacks(Precision precision, const Device& device) {
   switch (precision) {
     case Precision::kFp32: return std::nullopt;
+    case Precision::kInt8: return Diagnostic{"the torch engine has no int8", "use --engine tuned"};
     case Precision::kFp16:
       if (device.is_cpu()) return Diagnostic{"fp16 is for GPUs", "use fp32 or bf16"};
       return std::nullopt;
@@ -98,10 +169,15 @@ std::optional<Diagnostic> torch_lacks(Precision precision, const Device& device)
                     "use fp16 or fp32"};
 }
 
+std::optional<Diagnostic> cuda_lacks(Precision precision, const Device& device) {
+  return precision == Precision::kInt8 ? std::nullopt : torch_lacks(precision, device);
+}
+
 std::optional<Diagnostic> cpu_lacks(Precision precision, const Device& /*device*/) {
   switch (precision) {
     case Precision::kFp32:
     case Precision::kAmp:
+    case Precision::kInt8:
     case Precision::kBf16: return std::nullopt;
     case Precision::kTf32:
     case Precision::kFp16: break;
@@ -117,6 +193,7 @@ std::optional<Diagnostic> onnxruntime_lacks(Precision precision, const Device& d
       break;
     case Precision::kAmp:
     case Precision::kBf16:
+    case Precision::kInt8:
     case Precision::kFp16: break;
   }
   return Diagnostic{fmt::format("the onnxruntime engine has no {} here", precision),

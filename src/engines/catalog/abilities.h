@@ -15,7 +15,16 @@ std::optional<Diagnostic> cpu_lacks(const Graph& graph);
 std::optional<Diagnostic> cuda_lacks(const Graph& graph);
 std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph);
 
+// What keeps the CUDA engine from compiling a graph that it can run, such as "layer_norm"; nothing if it can.
+std::optional<std::string> cuda_cannot_compile(const Graph& graph);
+
+// By node: whether the CUDA engine keeps its value in int8, where that is the precision.
+std::vector<bool> cuda_stores_in_int8(const Graph& graph);
+// The convolutions that the tuned engine then multiplies in int8.
+std::vector<int> int8_convolutions(const Graph& graph, const Device& device);
+
 std::optional<Diagnostic> torch_lacks(Precision precision, const Device& device);
+std::optional<Diagnostic> cuda_lacks(Precision precision, const Device& device);
 std::optional<Diagnostic> cpu_lacks(Precision precision, const Device& device);
 std::optional<Diagnostic> onnxruntime_lacks(Precision precision, const Device& device);
 

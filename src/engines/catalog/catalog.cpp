@@ -27,7 +27,7 @@ constexpr std::array kEngines{
                .folder = "cuda",
                .devices = kGpu,
                .lacks_graph = cuda_lacks,
-               .lacks_precision = torch_lacks},
+               .lacks_precision = cuda_lacks},
     EngineInfo{.name = "onnxruntime",
                .folder = "onnxruntime",
                .is_runtime = true,

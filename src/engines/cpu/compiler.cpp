@@ -116,9 +116,10 @@ Tensor compile(Compiler& c) {
   };
   for (const FusionGroup& group : groups) count_reads(group, 1);
   for (const FusionGroup& group : groups) {
-    add_group(c, group);
+    if (c.settings.precision != Precision::kInt8 || !add_in_int8(c, group)) add_group(c, group);
     count_reads(group, -1);
   }
+  dequantize(c, c.graph.output);
   Tensor output = c.plan.persistent(plain_layout(c.node(c.graph.output).shape));
   c.plan.copy(c.values[c.graph.output], output);
   if (c.training) {

@@ -18,6 +18,12 @@ struct Ports {
   StepOutcome outcome;
 };
 
+// A value in int8, and what 1 stands for in it.
+struct Quantized {
+  Tensor tensor;
+  float scale = 1;
+};
+
 // What the layers share while a graph is turned into a plan.
 struct Compiler {
   Plan& plan;
@@ -35,6 +41,8 @@ struct Compiler {
   std::vector<int> readers_left = std::vector<int>(graph.nodes.size());
   // In place of a value: a batch norm that is left to its one reader.
   std::map<int, Source> unstored;
+  // In int8: in place of a value, or beside it.
+  std::map<int, Quantized> quantized;
   // By node: whether it is a ReLU whose gradient takes reading its value, and whether that has been done.
   std::vector<bool> rectified = std::vector<bool>(graph.nodes.size());
   std::vector<bool> gated = std::vector<bool>(graph.nodes.size());

@@ -47,4 +47,12 @@ struct PointwiseOptions {
 // Appends kernels::pointwise on blocked tensors.
 Tensor pointwise(Plan& plan, const Tensor& x, const PointwiseOptions& options);
 
+// For inference on any layout and type.
+void add_pool_forward(Compiler& c, int id, const Tensor& x, const Tensor& y);
+
+// Appends the group in int8, or else readies its inputs in fp32 and returns false.
+bool add_in_int8(Compiler& c, const FusionGroup& group);
+// Gives a node that is only in int8 its value in fp32.
+void dequantize(Compiler& c, int id);
+
 }  // namespace gradmark::cpu

@@ -20,31 +20,53 @@ PoolWindow window_of(const Node& node, const Shape& from) {
   return window;
 }
 
+// How oneDNN wants a window.
+struct PoolShape {
+  PoolShape(const Compiler& c, int id) : window(window_of(c.node(id), c.graph.input_of(c.node(id)).shape)) {
+    const Shape& from = c.graph.input_of(c.node(id)).shape;
+    // Blocked [N, C] has the same bytes as blocked [N, C, 1, 1].
+    (to = c.node(id).shape).resize(4, 1);
+    for (size_t axis = 0; axis < 2; ++axis)
+      after[axis] = std::max(
+          after[axis], (to[2 + axis] - 1) * window.stride + window.kernel[axis] - from[2 + axis] - window.padding);
+  }
+
+  dnnl::pooling_forward::primitive_desc forward(const Compiler& c, const Tensor& x, const Tensor& y) const {
+    return {c.plan.engine(),
+            c.training ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference,
+            window.algorithm,
+            x.layout,
+            y.layout,
+            strides,
+            window.kernel,
+            dilation,
+            before,
+            after,
+            Plan::attributes()};
+  }
+
+  PoolWindow window;
+  Shape to;
+  Shape strides = Shape(2, window.stride);
+  Shape dilation = Shape(2, 0);
+  Shape before = Shape(2, window.padding);
+  Shape after = before;
+};
+
 }  // namespace
+
+void add_pool_forward(Compiler& c, int id, const Tensor& x, const Tensor& y) {
+  c.plan.add(PoolShape(c, id).forward(c, x, y), {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
+}
 
 void add_pooling(Compiler& c, int id) {
   Plan& plan = c.plan;
   const Node& node = c.node(id);
   const int input = node.inputs[0];
   const Tensor x = plan.as_blocked(c.values[input]);
-  const Shape& from = c.node(input).shape;
-  // Blocked [N, C] has the same bytes as blocked [N, C, 1, 1].
-  Shape to = node.shape;
-  to.resize(4, 1);
-
-  const PoolWindow window = window_of(node, from);
-  const Shape strides(2, window.stride);
-  const Shape dilation(2, 0);
-  const Shape before(2, window.padding);
-  Shape after = before;
-  for (size_t axis = 0; axis < 2; ++axis)
-    after[axis] = std::max(after[axis],
-                           (to[2 + axis] - 1) * window.stride + window.kernel[axis] - from[2 + axis] - window.padding);
-
-  const Tensor y = plan.temporary(plan.blocked_layout(to));
-  const dnnl::pooling_forward::primitive_desc forward(
-      plan.engine(), c.training ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference,
-      window.algorithm, x.layout, y.layout, strides, window.kernel, dilation, before, after, Plan::attributes());
+  const PoolShape pool(c, id);
+  const Tensor y = plan.temporary(plan.blocked_layout(pool.to));
+  const dnnl::pooling_forward::primitive_desc forward = pool.forward(c, x, y);
   const Tensor winners = forward.workspace_desc().get_size() > 0 ? plan.temporary(forward.workspace_desc()) : Tensor();
   plan.add(forward, {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}, {DNNL_ARG_WORKSPACE, winners}});
   c.values[id] = {y.buffer, plan.blocked_layout(node.shape)};
@@ -52,10 +74,10 @@ void add_pooling(Compiler& c, int id) {
   c.on_backward(id, [=, &c, &plan] {
     const Tensor dy{c.gradient(id).buffer, y.layout};
     const Tensor dx = plan.temporary(x.layout);
-    plan.add(
-        dnnl::pooling_backward::primitive_desc(plan.engine(), window.algorithm, dx.layout, dy.layout, strides,
-                                               window.kernel, dilation, before, after, forward, Plan::attributes()),
-        {{DNNL_ARG_DIFF_DST, dy}, {DNNL_ARG_DIFF_SRC, dx}, {DNNL_ARG_WORKSPACE, winners}});
+    plan.add(dnnl::pooling_backward::primitive_desc(plan.engine(), pool.window.algorithm, dx.layout, dy.layout,
+                                                    pool.strides, pool.window.kernel, pool.dilation, pool.before,
+                                                    pool.after, forward, Plan::attributes()),
+             {{DNNL_ARG_DIFF_DST, dy}, {DNNL_ARG_DIFF_SRC, dx}, {DNNL_ARG_WORKSPACE, winners}});
     c.contribute(input, dx);
   });
 }

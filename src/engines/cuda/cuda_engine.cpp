@@ -1,11 +1,63 @@
+#include <fmt/format.h>
+
+#include "engines/catalog/abilities.h"
+#include "engines/cuda/runtime/compiled_step.h"
+#include "engines/torch/graph_step.h"
 #include "engines/torch/torch_engine.h"
+#include "engines/torch/workloads.h"
 
 namespace gradmark {
+namespace {
 
-// `tuned` on a GPU: the torch engine's step without its launch overhead. It has a fused optimiser and cuDNN's fused
-// convolutions, and is captured in a CUDA graph.
+class CudaModel final : public LoadedModel {
+ public:
+  CudaModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_{std::move(weights)} {}
+
+  // The host holds the same for either engine: batches on their way, and one parameter.
+  double host_bytes(std::span<const Graph> graphs) override {
+    return TorchEngine().load(settings_, weights_.source)->host_bytes(graphs);
+  }
+
+  std::unique_ptr<Workload> workload(const Graph& graph) override {
+    aten::apply_settings(settings_);
+    const std::optional<std::string> obstacle = cuda_cannot_compile(graph);
+    aten::QueueOptions options{.captures =
+                                   settings_.peers == nullptr || (!obstacle && settings_.peers->can_be_captured())};
+    options.notes.push_back(
+        obstacle ? fmt::format("tuned has no GPU kernels for {}, so it runs the torch engine's operations", *obstacle)
+                 : "tuned's kernels have not yet been proven on a real GPU; each run compares them with torch's");
+    if (!options.captures) {
+      options.notes.push_back(
+          fmt::format("the step is not captured in a CUDA graph, because its ranks exchange gradients{}",
+                      obstacle ? "" : " without NCCL"));
+    }
+    return aten::queued_workload(settings_, options, [&]() -> std::unique_ptr<aten::Step> {
+      if (obstacle) return std::make_unique<aten::GraphStep>(graph, settings_, weights_, /*tuned=*/true);
+      return std::make_unique<cuda::CompiledStep>(graph, settings_, weights_.source, constants_);
+    });
+  }
+
+ private:
+  EngineSettings settings_;
+  aten::DeviceWeights weights_;
+  cuda::SharedConstants constants_;
+};
+
+class CudaEngine final : public TorchEngine {
+ public:
+  std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override {
+    return std::make_unique<CudaModel>(settings, std::move(weights));
+  }
+  bool needs_comparison(const Graph& graph) const override { return !cuda_cannot_compile(graph); }
+};
+
+}  // namespace
+
+// `tuned` on a GPU. It compiles an image classifier's step into cuDNN's convolutions and our own kernels over one
+// arena. Any other model gets the torch engine's step, with a fused optimiser and cuDNN's fused convolutions. Either is
+// captured in a CUDA graph.
 const Engine& cuda_engine() {
-  static const TorchEngine engine(/*tuned=*/true);
+  static const CudaEngine engine;
   return engine;
 }
 

@@ -11,7 +11,7 @@ class DirectWorkload final : public Workload {
 
   void start_step(const Inputs& inputs) override {
     output_.reset();
-    answer_ = step_.run(step_.wrap(inputs));
+    answer_ = step_.run(step_.wrap(inputs), {}, {});
   }
   StepOutcome finish_step() override { return step_.outcome_of(answer_); }
   std::vector<ProfileSpan> profile(const Inputs& inputs) override { return step_.profile(step_.wrap(inputs)); }

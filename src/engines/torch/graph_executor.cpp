@@ -69,7 +69,8 @@ void GraphExecutor::plan_layers(DeviceWeights& weights, at::Device device, bool 
   }
 }
 
-Outputs GraphExecutor::forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position) {
+Outputs GraphExecutor::forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position,
+                               const std::function<void(int id, const at::Tensor& value)>& on_value) {
   if (handwritten_) {
     if (on_layer) on_layer(Phase::kForward, {});
     Outputs outputs = handwritten_->forward(inputs);
@@ -84,6 +85,7 @@ Outputs GraphExecutor::forward(const std::vector<at::Tensor>& inputs, const Mark
     if (on_layer) on_layer(Phase::kForward, nodes);
     at::Tensor& value = values[nodes.back()];
     value = layer.weight.defined() ? convolve(layer, values) : evaluate(nodes.back(), values, position);
+    if (on_value) on_value(nodes.back(), value);
     if (on_layer && value.requires_grad()) {
       value.register_hook([&on_layer, &nodes](const at::Tensor&) { on_layer(Phase::kBackward, nodes); });
     }

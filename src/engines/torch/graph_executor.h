@@ -9,12 +9,10 @@
 #include "engines/torch/device_weights.h"
 #include "engines/torch/handwritten.h"
 #include "engines/torch/sequences.h"
+#include "engines/torch/step.h"
 #include "graph/passes/fusion.h"
 
 namespace gradmark::aten {
-
-// Told as a part of a step begins.
-using Mark = std::function<void(Phase phase, const std::vector<int>& nodes)>;
 
 // A graph's parameters on a device, and its forward pass. It casts where torch.autocast would.
 class GraphExecutor {
@@ -24,8 +22,9 @@ class GraphExecutor {
   GraphExecutor(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights, bool fuses);
 
   // `on_layer` may be empty. It is also called during the backward pass. In generation, `position` is that of the first
-  // token given.
-  Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position = 0);
+  // token given. `on_value` is shown each layer's output.
+  Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position = 0,
+                  const std::function<void(int id, const at::Tensor& value)>& on_value = {});
 
   const std::vector<at::Tensor>& parameters() const { return parameters_; }
 

@@ -1,6 +1,5 @@
 #include "engines/torch/graph_step.h"
 
-#include <ATen/ops/from_blob.h>
 #include <ATen/ops/stack.h>
 #include <c10/core/InferenceMode.h>
 
@@ -8,7 +7,6 @@
 #include <ranges>
 
 #include "device/aten.h"
-#include "device/event.h"
 
 namespace gradmark::aten {
 namespace {
@@ -16,25 +14,17 @@ namespace {
 // Positions in a training step's answer. The last two are there only with loss scaling.
 enum Answer : uint8_t { kLoss, kLastGradientIsNotZero, kOverflowed, kScale };
 
-at::Tensor on_host(const at::Tensor& tensor) { return tensor.detach().to(at::kCPU, at::kFloat).contiguous(); }
-
-std::vector<float> values_of(const at::Tensor& tensor) {
-  const at::Tensor host = on_host(tensor);
-  return {floats_of(host).begin(), floats_of(host).end()};
-}
-
 bool has_gradient(const at::Tensor& parameter) { return parameter.grad().defined(); }
 
 }  // namespace
 
 GraphStep::GraphStep(Graph graph, const EngineSettings& settings, DeviceWeights& weights, bool tuned)
     : graph_(std::move(graph)),
-      device_(to_aten(settings.device)),
       gradient_scale_(settings.gradient_scale()),
       executor_(graph_, settings, weights, /*fuses=*/tuned && settings.mode != Mode::kTrain) {
   if (settings.mode != Mode::kTrain) return;
   std::ranges::copy_if(executor_.parameters(), std::back_inserter(trainable_), &at::Tensor::requires_grad);
-  if (settings.policy().scales_loss) scaler_.emplace(device_);
+  if (settings.policy().scales_loss) scaler_.emplace(to_aten(settings.device));
   // Only a fused optimiser can skip a step without asking the host. On a GPU, a careful user asks for it wherever
   // PyTorch has one: AdamW in separate passes moves three times the bytes.
   const OptimizerKind kind = settings.optimizer.kind;
@@ -45,16 +35,6 @@ GraphStep::GraphStep(Graph graph, const EngineSettings& settings, DeviceWeights&
     updater_.emplace(settings.optimizer, trainable_);
   }
   if (settings.peers != nullptr) buckets_.emplace(*settings.peers, trainable_);
-}
-
-std::vector<at::Tensor> GraphStep::wrap(const Inputs& inputs) const {
-  std::vector<at::Tensor> tensors;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Node& node = graph_.nodes[graph_.inputs[i]];
-    const at::ScalarType type = to_aten(std::get<op::Input>(node.operation).type);
-    tensors.push_back(at::from_blob(const_cast<std::byte*>(inputs[i].data()), node.shape, type));
-  }
-  return tensors;
 }
 
 at::Tensor GraphStep::run(const std::vector<at::Tensor>& inputs, const Mark& on_phase, const Mark& on_layer) {
@@ -99,20 +79,6 @@ StepOutcome GraphStep::outcome_of(const at::Tensor& answer) const {
     outcome.loss_scale = numbers[kScale];
   }
   return outcome;
-}
-
-std::vector<ProfileSpan> GraphStep::profile(const std::vector<at::Tensor>& inputs) {
-  const c10::Stream stream = current_stream(device_);
-  std::vector<ProfileSpan> spans;
-  std::vector<Event> starts;
-  const Mark mark = [&](Phase phase, const std::vector<int>& nodes) {
-    spans.push_back({phase, nodes});
-    starts.emplace_back(stream);
-  };
-  run(inputs, mark, mark);
-  starts.emplace_back(stream);
-  for (size_t i = 0; i < spans.size(); ++i) spans[i].seconds = starts[i].seconds_until(starts[i + 1]);
-  return spans;
 }
 
 std::vector<at::Tensor> GraphStep::state() const {

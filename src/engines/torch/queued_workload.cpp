@@ -8,7 +8,6 @@
 #include "device/aten.h"
 #include "device/event.h"
 #include "device/gpu.h"
-#include "engines/torch/graph_step.h"
 #include "engines/torch/workloads.h"
 
 namespace gradmark::aten {
@@ -24,25 +23,24 @@ at::Tensor pinned_like(const at::Tensor& tensor) {
 // The host waits only for the oldest step, when all slots are taken, so the device always has work.
 class QueuedWorkload final : public Workload {
  public:
-  QueuedWorkload(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights, bool tuned)
-      : device_(to_aten(settings.device)),
+  QueuedWorkload(const Device& device, QueueOptions options, const std::function<std::unique_ptr<Step>()>& make_step)
+      : device_(to_aten(device)),
         compute_(new_stream(device_)),
         copies_(new_stream(device_)),
         idle_(new_stream(device_)),
         on_compute_(compute_),
-        step_(graph, settings, weights, tuned),
-        tuned_(tuned),
-        captures_(tuned && settings.peers == nullptr),
+        step_(make_step()),
+        options_(std::move(options)),
         last_end_(compute_) {}
   QueuedWorkload(const QueuedWorkload&) = delete;
   QueuedWorkload& operator=(const QueuedWorkload&) = delete;
 
   int depth() const override { return kQueuedSteps; }
-  bool is_captured() const override { return captures_; }
-
+  bool is_captured() const override { return options_.captures; }
   std::vector<std::string> notes() const override {
-    if (!tuned_ || captures_) return {};
-    return {"the step is not captured in a CUDA graph, because its ranks exchange gradients"};
+    std::vector<std::string> all = options_.notes;
+    std::ranges::move(step_->notes(), std::back_inserter(all));
+    return all;
   }
 
   bool keep_on_device(const Inputs& arrays) override {
@@ -60,22 +58,26 @@ class QueuedWorkload final : public Workload {
     last_end_ = Event(compute_);
   }
 
-  void start_step(const Inputs& inputs) override {
+  void start_step(const Inputs& inputs) override { start(inputs, /*images_on_device=*/false); }
+  void start_step_on_device(const Inputs& inputs) override { start(inputs, /*images_on_device=*/true); }
+
+  void start(const Inputs& inputs, bool images_on_device) {
     // Another workload may have been loaded since.
     const c10::StreamGuard on_own_stream(compute_);
     Slot& slot = slots_.at(started_++ % kQueuedSteps);
-    upload(inputs, slot);
-    if (captures_ && !replay_) capture(slot.inputs);
+    upload(inputs, slot, images_on_device);
+    if (options_.captures && !replay_) capture(slot.inputs);
     slot.exchange = slot.update = slot.start = Event(compute_);
     if (replay_) {
       for (size_t i = 0; i < slot.inputs.size(); ++i) captured_inputs_[i].copy_(slot.inputs[i]);
       replay_();
     } else {
-      answer_ = step_.run(slot.inputs, [&](Phase phase, const std::vector<int>&) {
+      const Mark on_phase = [&](Phase phase, const std::vector<int>&) {
         slot.update = Event(compute_);
         if (phase == Phase::kExchange) slot.exchange = slot.update;
         slot.exchanges = slot.exchanges || phase == Phase::kExchange;
-      });
+      };
+      answer_ = step_->run(slot.inputs, on_phase, {});
     }
     if (!slot.answer.defined() || slot.answer.sizes() != answer_.sizes()) slot.answer = pinned_like(answer_);
     slot.answer.copy_(answer_, /*non_blocking=*/true);
@@ -85,12 +87,13 @@ class QueuedWorkload final : public Workload {
 
   StepOutcome finish_step() override {
     const Slot& slot = slots_.at(finished_++ % kQueuedSteps);
-    const DeviceTiming timing{.seconds = std::exchange(last_end_, slot.end).seconds_until(slot.end),
-                              .busy = slot.start.seconds_until(slot.end),
-                              .backlog = std::max(0.0, slot.queued.seconds_until(slot.end)),
-                              .exchange_wait = slot.exchanges ? slot.exchange.seconds_until(slot.update) : 0};
-    output_ = step_.trains() ? at::Tensor() : slot.answer;
-    StepOutcome outcome = step_.outcome_of(slot.answer);
+    DeviceTiming timing{.seconds = std::exchange(last_end_, slot.end).seconds_until(slot.end),
+                        .busy = slot.start.seconds_until(slot.end),
+                        .backlog = std::max(0.0, slot.queued.seconds_until(slot.end)),
+                        .exchange_wait = slot.exchanges ? slot.exchange.seconds_until(slot.update) : 0};
+    output_ = step_->trains() ? at::Tensor() : slot.answer;
+    StepOutcome outcome = step_->outcome_of(slot.answer);
+    timing.exchange_wait = step_->exchange_wait(slot.answer).value_or(timing.exchange_wait);
     outcome.device = timing;
     return outcome;
   }
@@ -98,16 +101,16 @@ class QueuedWorkload final : public Workload {
   std::vector<ProfileSpan> profile(const Inputs& inputs) override {
     // A replay has no layers to time, and holds the memory that they need. The next step captures it again.
     replay_ = {};
-    upload(inputs, slots_[0]);
-    return step_.profile(slots_[0].inputs);
+    upload(inputs, slots_[0], /*images_on_device=*/false);
+    return step_->profile(slots_[0].inputs);
   }
 
   std::span<const float> output() override {
-    if (!output_.defined()) output_ = step_.output();
+    if (!output_.defined()) output_ = step_->output();
     return floats_of(output_);
   }
-  std::vector<float> parameter(int index) override { return step_.parameter(index); }
-  std::vector<float> gradient(int index) override { return step_.gradient(index); }
+  std::vector<float> parameter(int index) override { return step_->parameter(index); }
+  std::vector<float> gradient(int index) override { return step_->gradient(index); }
 
  private:
   // What one step in flight needs.
@@ -138,8 +141,8 @@ class QueuedWorkload final : public Workload {
         .view(input.sizes());
   }
 
-  void upload(const Inputs& inputs, Slot& slot) {
-    const std::vector<at::Tensor> host = step_.wrap(inputs);
+  void upload(const Inputs& inputs, Slot& slot, bool images_on_device) {
+    const std::vector<at::Tensor> host = step_->wrap(inputs);
     for (auto* tensors : {&slot.pinned, &slot.buffers, &slot.inputs}) tensors->resize(host.size());
     // They are allocated on this stream too: a block from the other's pool could still be in use by work queued there.
     const c10::StreamGuard on_copies(copies_);
@@ -147,27 +150,35 @@ class QueuedWorkload final : public Workload {
     for (size_t i = 0; i < host.size(); ++i) {
       slot.inputs[i] = resident_view(i, host[i]);
       if (slot.inputs[i].defined()) continue;
-      if (!slot.buffers[i].defined()) {
-        slot.pinned[i] = pinned_like(host[i]);
-        slot.buffers[i] = at::empty(host[i].sizes(), host[i].options().device(device_));
+      if (!slot.buffers[i].defined()) slot.buffers[i] = at::empty(host[i].sizes(), host[i].options().device(device_));
+      at::Tensor source;
+      if (i == 0 && images_on_device) {
+        source = at::from_blob(host[i].data_ptr(), host[i].sizes(), slot.buffers[i].options());
+      } else {
+        if (!slot.pinned[i].defined()) slot.pinned[i] = pinned_like(host[i]);
+        source = slot.pinned[i].copy_(host[i]);
       }
-      slot.inputs[i] = slot.buffers[i].copy_(slot.pinned[i].copy_(host[i]), /*non_blocking=*/true);
+      slot.inputs[i] = slot.buffers[i].copy_(source, /*non_blocking=*/true);
       copied = true;
     }
-    if (copied) Event(copies_).make_stream_wait(compute_);
+    if (!copied) return;
+    const Event arrived(copies_);
+    arrived.make_stream_wait(compute_);
+    // The decoder may then write the next batch there.
+    if (images_on_device) arrived.wait();
   }
 
   // The steps that must come first leave no trace.
   void capture(const std::vector<at::Tensor>& inputs) {
     captured_inputs_.clear();
     for (const at::Tensor& input : inputs) captured_inputs_.push_back(input.clone());
-    const std::vector<at::Tensor> state = step_.state();
+    const std::vector<at::Tensor> state = step_->state();
     std::vector<at::Tensor> saved;
     saved.reserve(state.size());
     for (const at::Tensor& tensor : state) saved.push_back(tensor.to(at::kCPU));
-    for (int step = 0; step < kStepsBeforeCapture; ++step) step_.run(captured_inputs_);
+    for (int step = 0; step < kStepsBeforeCapture; ++step) step_->run(captured_inputs_, {}, {});
     for (size_t i = 0; i < state.size(); ++i) state[i].copy_(saved[i]);
-    replay_ = capture_gpu_work([this] { answer_ = step_.run(captured_inputs_); });
+    replay_ = capture_gpu_work([this] { answer_ = step_->run(captured_inputs_, {}, {}); });
   }
 
   at::Device device_;
@@ -175,9 +186,8 @@ class QueuedWorkload final : public Workload {
   c10::Stream copies_;
   c10::Stream idle_;
   c10::StreamGuard on_compute_;
-  GraphStep step_;
-  bool tuned_;
-  bool captures_;
+  std::unique_ptr<Step> step_;
+  QueueOptions options_;
   std::function<void()> replay_;
   std::vector<Resident> resident_;
   std::vector<at::Tensor> captured_inputs_;
@@ -191,9 +201,12 @@ class QueuedWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> queued_workload(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights,
-                                          bool tuned) {
-  return std::make_unique<QueuedWorkload>(graph, settings, weights, tuned);
+std::unique_ptr<Workload> queued_workload(const EngineSettings& settings, QueueOptions options,
+                                          const std::function<std::unique_ptr<Step>()>& make_step) {
+  auto queued = std::make_unique<QueuedWorkload>(settings.device, std::move(options), make_step);
+  // The weights were written on its stream, and the next workload reads them on another.
+  if (settings.several_batches) queued->start_clock();
+  return queued;
 }
 
 }  // namespace gradmark::aten

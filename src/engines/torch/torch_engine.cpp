@@ -8,6 +8,7 @@
 #include <torch/version.h>
 
 #include "device/aten.h"
+#include "engines/torch/graph_step.h"
 #include "engines/torch/workloads.h"
 #include "graph/memory.h"
 #include "machine/cpu.h"
@@ -17,8 +18,7 @@ namespace {
 
 class TorchModel final : public LoadedModel {
  public:
-  TorchModel(const EngineSettings& settings, Weights weights, bool tuned)
-      : settings_(settings), weights_{std::move(weights)}, tuned_(tuned) {}
+  TorchModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_{std::move(weights)} {}
 
   // Workloads take turns, so only the largest one's working memory counts. It comes last.
   double host_bytes(std::span<const Graph> graphs) override {
@@ -38,25 +38,26 @@ class TorchModel final : public LoadedModel {
   }
 
   std::unique_ptr<Workload> workload(const Graph& graph) override {
-    at::set_num_threads(settings_.threads);
-    at::globalContext().setBenchmarkCuDNN(true);
-    allow_tf32(settings_.policy().products == DType::kTf32);
-    at::manual_seed(settings_.seed);
+    aten::apply_settings(settings_);
     if (graph.new_tokens > 0) return aten::generating_workload(graph, settings_, weights_);
     if (settings_.on_cpu()) return aten::direct_workload(graph, settings_, weights_);
-    auto queued = aten::queued_workload(graph, settings_, weights_, tuned_);
-    // The weights were written on its stream, and the next workload reads them on another.
-    if (settings_.several_batches) queued->start_clock();
-    return queued;
+    return aten::queued_workload(
+        settings_, {}, [&] { return std::make_unique<aten::GraphStep>(graph, settings_, weights_, /*tuned=*/false); });
   }
 
  private:
   EngineSettings settings_;
   aten::DeviceWeights weights_;
-  bool tuned_;
 };
 
 }  // namespace
+
+void aten::apply_settings(const EngineSettings& settings) {
+  at::set_num_threads(settings.threads);
+  at::globalContext().setBenchmarkCuDNN(true);
+  allow_tf32(settings.policy().products == DType::kTf32);
+  at::manual_seed(settings.seed);
+}
 
 std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& /*graph*/,
                                                           const EngineSettings& settings) const {
@@ -66,7 +67,7 @@ std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& /*graph*/
 }
 
 std::unique_ptr<LoadedModel> TorchEngine::load(const EngineSettings& settings, Weights weights) const {
-  return std::make_unique<TorchModel>(settings, std::move(weights), tuned_);
+  return std::make_unique<TorchModel>(settings, std::move(weights));
 }
 
 std::string TorchEngine::instruction_set() const {
@@ -77,7 +78,7 @@ std::string TorchEngine::instruction_set() const {
 std::map<std::string, std::string> TorchEngine::libraries() const { return {{"libtorch", TORCH_VERSION}}; }
 
 const Engine& torch_engine() {
-  static const TorchEngine engine(/*tuned=*/false);
+  static const TorchEngine engine;
   return engine;
 }
 

@@ -5,18 +5,12 @@
 namespace gradmark {
 
 // Walks the graph with ATen and autograd, channels-last, on any device that LibTorch has.
-class TorchEngine final : public Engine {
+class TorchEngine : public Engine {
  public:
-  // `tuned` is for engines/cuda/.
-  explicit TorchEngine(bool tuned) : tuned_(tuned) {}
-
   std::optional<Diagnostic> unavailable_reason(const Graph& graph, const EngineSettings& settings) const override;
   std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override;
   std::string instruction_set() const override;
   std::map<std::string, std::string> libraries() const override;
-
- private:
-  bool tuned_;
 };
 
 // Whether LibTorch, or a library under it, ran out of the device's memory.

@@ -18,6 +18,7 @@ class MeteredCollectives final : public Collectives {
   std::string transport() override { return inner_->transport(); }
   void broadcast(const CommBuffer& buffer) override { inner_->broadcast(buffer); }
   double time_all_reduce(size_t bytes, int count) override { return inner_->time_all_reduce(bytes, count); }
+  bool can_be_captured() const override { return inner_->can_be_captured(); }
   void synchronize() override { inner_->synchronize(); }
   // What is on the device counts as a bucket of gradients, and the first wait for one as the end of the backward pass.
   Work all_reduce_async(const CommBuffer& buffer, ReduceOp op) override;

@@ -5,11 +5,35 @@
 #include "device/gpu.h"
 #include "engines/arithmetic.h"
 #include "engines/registry.h"
+#include "engines/self_check.h"
 #include "machine/memory.h"
 #include "onnx/file.h"
 #include "worker/telemetry/roofline.h"
 
 namespace gradmark {
+namespace {
+
+constexpr int kComparedBatch = 4;
+
+void compare_with_reference(const ResolvedCase& resolved, Measurements& measured) {
+  ModelSize size = resolved.size;
+  size.batch = std::min(resolved.pipeline.batch, kComparedBatch);
+  size.drops_out = false;
+  const Deviation deviation =
+      check_model(engine_of(*resolved.engine), resolved.engine_settings, resolved.model.build(size));
+  release_gpu_memory();
+  const std::string finding = fmt::format("{} is off by {:.1e}, where rounding explains {:.1e}", deviation.what,
+                                          deviation.error, deviation.limit);
+  if (deviation.is_within_limit()) {
+    measured.notes.push_back(fmt::format("a step at batch {} agrees with the torch engine's on this GPU", size.batch));
+  } else {
+    measured.reasons.push_back({fmt::format("a step at batch {} differs from the torch engine's on {}: {}", size.batch,
+                                            resolved.device_name, finding),
+                                "use --engine torch, and report this with what `gradmark selftest` prints"});
+  }
+}
+
+}  // namespace
 
 void record_peak_memory(const ResolvedCase& resolved, Measurements& measured) {
   measured.ranks[0].peak_bytes = measured.memory.peak_bytes = peak_resident_memory();
@@ -27,6 +51,10 @@ void examine_device(const ResolvedCase& resolved, RankResources& rank, Measureme
     measured.reasons.push_back({fmt::format("{} on {} is off by {:.0e}, where rounding explains {:.0e}", deviation.what,
                                             resolved.device_name, deviation.error, deviation.limit),
                                 "the hardware or a library is faulty, so run `gradmark selftest`"});
+  }
+  if (engine_of(*resolved.engine).needs_comparison(resolved.graph)) {
+    rank.channel.progress("comparing a step with the torch engine's");
+    compare_with_reference(resolved, measured);
   }
   // Ranks that share cores must measure them at the same time.
   rank.channel.gather();

@@ -64,7 +64,12 @@ class StepsJob final : public Job {
     if (!rank_->peers) return measured;
     if (workload.depth() > 1) {
       rank_->peers->keep_host_in_step();
-      workload.step(feed_.padding().inputs);
+      // A replay would make no call that could be timed.
+      if (workload.is_captured()) {
+        workload.profile(feed_.padding().inputs);
+      } else {
+        workload.step(feed_.padding().inputs);
+      }
     }
     measured.ranks[0].weights_fingerprint = fingerprint(resolved_->graph, workload);
     return measured;

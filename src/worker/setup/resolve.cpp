@@ -12,9 +12,11 @@
 #include "onnx/file.h"
 #include "options/inputs.h"
 #include "options/model_of.h"
+#include "worker/setup/calibrate.h"
 #include "worker/setup/device.h"
 #include "worker/setup/resolve.h"
 #include "worker/setup/resolve_batch.h"
+#include "worker/setup/resolve_decoder.h"
 #include "worker/setup/resolve_engine.h"
 
 namespace gradmark {
@@ -80,6 +82,7 @@ void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank)
   if (!fresh.empty())
     resolved.remarks.notes.push_back(
         fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
+  calibrate(resolved, weights, rank.channel);
   EngineSettings with_peers = resolved.engine_settings;
   with_peers.peers = rank.peers.get();
   rank.model = engine_of(*resolved.engine).load(with_peers, std::move(weights));
@@ -165,18 +168,17 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   if (is_onnx_file(resolved.model.name) && resolved.model.sequence_length == 0) settings.size.sequence_length.reset();
   resolved.size = size_for(resolved.model, settings);
   resolve_sizes(resolved.size, settings);
+  const Graph one = settings.model ? resolved.graph_for(1) : Graph();
   if (settings.model) {
-    const Graph one = resolved.graph_for(1);
     describe_model(one, resolved.model, resolved);
-    if (settings.computes()) {
-      resolve_engine(one, resolved);
-      load_model(one, resolved, rank);
-    }
+    if (settings.computes()) resolve_engine(one, resolved);
   }
   check_ranks_agree(settings, on_gpu, channel);
   check_ranks_have_one_model(resolved, channel);
   resolve_input(resolved);
+  if (settings.computes()) load_model(one, resolved, rank);
   resolve_batch(resolved, rank);
+  resolve_decoder(resolved, channel);
   if (resolved.data) check_room_for_cache(*resolved.data, resolved);
   if (settings.serving.new_tokens) settings.serving.concurrency = settings.batch;
   if (settings.computes()) {

@@ -39,7 +39,10 @@ Precision resolve_precision(const EngineInfo& first, ResolvedCase& resolved) {
   Precision wanted = asked;
   if (asked == Precision::kAmp)
     wanted = resolved.on_gpu() && engine.device.capability < kAmpere ? Precision::kFp16 : Precision::kBf16;
-  if (!settings.nearest_precision) return wanted;
+  engine.precision = wanted;
+  // The reference engine has no int8, and so cannot say whether the device has.
+  if (!settings.nearest_precision || (wanted == Precision::kInt8 && !unsupported_reason(first, {}, engine)))
+    return wanted;
   for (const Precision precision : {wanted, Precision::kBf16, Precision::kFp16, Precision::kFp32}) {
     engine.precision = precision;
     if (activation_bytes(precision) < activation_bytes(wanted) ||

@@ -50,7 +50,8 @@ bool AccuracyTarget::score(const Step& total) {
   Pipeline pipeline(held_out_, options);
   TopKCounter own;
   while (const Batch* batch = pipeline.next()) {
-    scorer->step(step_batch_of(*batch).inputs);
+    step_batch_of(*batch).start_on(*scorer);
+    scorer->finish_step();
     own.add(scorer->output(), batch->labels, batch->count);
   }
 

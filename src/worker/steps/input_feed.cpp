@@ -157,6 +157,12 @@ void InputFeed::close_window(double start, double seconds) {
   input.readers_parsing = share(stream.reader_seconds() - readers_before_ - reading.seconds, stream.readers());
   input.decoders_busy = share(decoders.busy - decoders_before_.busy, resolved_->pipeline.decode_threads);
   input.decoders_starved = share(decoders.starved - decoders_before_.starved, resolved_->pipeline.decode_threads);
+  if (resolved_->pipeline.make_decoder) {
+    input.gpu_decoder_busy = share(decoders.device_busy - decoders_before_.device_busy, 1);
+    // From the start, since a short window may use only batches that were ready before it.
+    if (const int64_t all = decoders.on_device + decoders.on_host; all > 0)
+      input.decoded_on_gpu = static_cast<double>(decoders.on_device) / static_cast<double>(all);
+  }
   input.skipped_damaged = stream.skipped();
   if (const auto records = stream.records_per_epoch(); records && *records < resolved_->pipeline.batch) {
     own_.notes.push_back(fmt::format("the data has {}{}, fewer than a batch, so it wraps round",

@@ -63,7 +63,7 @@ void ModelRunner::report(Measurements& measured) {
 }
 
 void ModelRunner::start(const StepBatch& batch, double input_wait) {
-  workload_->start_step(batch.inputs);
+  batch.start_on(*workload_);
   started_.push_back({{.input_wait = input_wait, .samples = batch.units}});
   if (scores_ && in_window_) std::ranges::copy(labels_of(batch), std::back_inserter(started_.back().labels));
 }

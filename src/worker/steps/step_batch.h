@@ -11,10 +11,19 @@ struct StepBatch {
   Inputs inputs;
   // How many of the model's unit count; 0 for padding.
   int64_t units = 0;
+  bool images_on_device = false;
+
+  void start_on(Workload& workload) const {
+    images_on_device ? workload.start_step_on_device(inputs) : workload.start_step(inputs);
+  }
 };
 
 inline StepBatch step_batch_of(const Batch& batch) {
-  return {{std::as_bytes(std::span(batch.pixels)), std::as_bytes(std::span(batch.labels))}, batch.count};
+  const bool on_device = !batch.on_device.empty();
+  return {
+      {on_device ? batch.on_device : std::as_bytes(std::span(batch.pixels)), std::as_bytes(std::span(batch.labels))},
+      batch.count,
+      on_device};
 }
 
 inline StepBatch next_step_batch(SyntheticInputs& synthetic) {

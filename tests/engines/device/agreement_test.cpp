@@ -2,7 +2,9 @@
 
 #include "engines/arithmetic.h"
 #include "engines/comparison.h"
+#include "engines/every_layer.h"
 #include "engines/random_graphs.h"
+#include "engines/self_check.h"
 #include "support/device.h"
 
 // Both engines on the device against the torch engine on the CPU, on random small graphs of odd shapes.
@@ -18,15 +20,17 @@ class Agreement : public testing::TestWithParam<Precision> {
   }
 
   static Mode any_mode() { return pick(0, 2) == 0 ? Mode::kInfer : Mode::kTrain; }
+  static const char* any_engine() { return pick(0, 1) == 0 ? "torch" : "tuned"; }
 
-  static void assert_on_device(const Graph& graph, Mode mode, const Weights& weights) {
+  static void assert_on_device(const Graph& graph, Mode mode, const Weights& weights,
+                               const char* engine = any_engine()) {
     RC_PRE(GetParam() == Precision::kFp32 || is_well_conditioned(graph, mode, weights));
-    const char* engine = pick(0, 1) == 0 ? "torch" : "tuned";
     EngineSettings settings{.mode = mode, .optimizer = {.learning_rate = 0}};
     // By then the loss scale has come down to where nothing overflows.
     const int steps = GetParam() == Precision::kFp16 && mode == Mode::kTrain ? 16 : 2;
     const auto exact = run("torch", graph, settings, weights, steps);
     settings.precision = GetParam();
+    if (engine == std::string("tuned")) settings.methods = *rc::gen::element(Methods::kOurs, Methods::kLibrary);
     const auto got = run(engine, graph, on_device(settings), weights, steps);
     if (GetParam() == Precision::kFp32) {
       RC_ASSERT(mismatches(got, exact) == std::string());
@@ -61,6 +65,25 @@ TEST_P(Agreement, OnRandomGraphs) {
     const Graph graph = RandomGraph(/*branches=*/!offsets && pick(0, 1) == 0, offsets).graph;
     assert_on_device(graph, mode, offsets ? without_ties(graph, mode) : Weights{varied_weights});
   }));
+}
+
+// Channels in eights are read as whole packs, and written straight into a concatenation.
+TEST_P(Agreement, OnRandomGraphsOfWholePacks) {
+  EXPECT_TRUE(rc::check([] {
+    const Mode mode = any_mode();
+    const bool offsets = GetParam() != Precision::kFp32 && mode == Mode::kTrain;
+    const Graph graph = RandomGraph(/*branches=*/!offsets, offsets, /*channel_unit=*/8).graph;
+    assert_on_device(graph, mode, offsets ? without_ties(graph, mode) : Weights{varied_weights}, "tuned");
+  }));
+}
+
+TEST_P(Agreement, OnEveryLayerByTheTunedEnginesOwnCheck) {
+  for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
+    const EngineSettings settings = on_device({.mode = mode, .precision = GetParam()});
+    const Deviation deviation =
+        check_model(engine_named("tuned", settings.device), settings, classifier_with_every_layer(4, 32));
+    EXPECT_LE(deviation.error, deviation.limit) << deviation.what;
+  }
 }
 
 TEST_P(Agreement, OnRandomTransformers) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <optional>
+#include <memory>
 #include <string>
+
+namespace gradmark {
+class JsonCache;
+}
 
 namespace gradmark::cpu {
 
@@ -13,18 +16,17 @@ struct Timing {
   double library = 0;
 };
 
-// The timings of methods that this build has made on this kind of CPU, kept in the cache folder. Without a folder to
-// write to, or with a damaged file, they are only made again.
+// The timings of methods that this build has made on this kind of CPU.
 class Timings {
  public:
+  Timings();
+
   Timing find_or(const std::string& key, const std::function<Timing()>& measure);
   bool has(const std::string& key);
   void save() const;
 
  private:
-  // Read when first asked.
-  std::optional<std::map<std::string, Timing>> known_;
-  bool has_news_ = false;
+  std::shared_ptr<JsonCache> cache_;
 };
 
 }  // namespace gradmark::cpu

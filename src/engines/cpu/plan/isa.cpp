@@ -20,6 +20,8 @@ int vector_bits() {
 
 bool has_native_bf16() { return has(dnnl::cpu_isa::avx512_core_bf16); }
 
+bool has_vnni() { return has(dnnl::cpu_isa::avx512_core_vnni) || has(dnnl::cpu_isa::avx2_vnni); }
+
 bool has_amx() { return has(dnnl::cpu_isa::avx512_core_amx); }
 
 std::string isa_name() {

@@ -7,6 +7,7 @@ namespace gradmark::cpu {
 
 int vector_bits();
 bool has_native_bf16();
+bool has_vnni();
 bool has_amx();
 std::string isa_name();
 

@@ -1,0 +1,98 @@
+#include "engines/cuda/runtime/compiled_step.h"
+
+#include <fmt/format.h>
+
+#include "device/aten.h"
+#include "engines/torch/device_weights.h"
+#include "graph/synthetic.h"
+
+namespace gradmark::cuda {
+
+CompiledStep::CompiledStep(Graph graph, const EngineSettings& settings, const Weights& weights,
+                           SharedConstants& constants)
+    : graph_(std::move(graph)),
+      scales_loss_(settings.policy().scales_loss),
+      target_(kernel_target()),
+      program_(compile(graph_, settings, weights, target_.multiprocessors)),
+      executor_(program_.plan, settings, fmt::format("{} {}", target_.name, target_.multiprocessors), constants),
+      answer_(executor_.view(trains() ? program_.answer : program_.output).flatten()) {
+  if (trains()) {
+    load_parameters(weights, /*trained=*/true);
+    const at::Tensor values = executor_.view(program_.values);
+    if (settings.peers != nullptr)
+      settings.peers->broadcast(on_device({values.data_ptr<float>(), values.data_ptr<float>() + values.numel()}));
+    if (!program_.narrow_values.starts_as(program_.values)) executor_.view(program_.narrow_values).copy_(values);
+  }
+  // A GPU's speed depends on the values, since they decide the power that it draws.
+  executor_.tune([&] {
+    SyntheticInputs synthetic(graph_, Random{0});
+    std::vector<at::Tensor> inputs = wrap(synthetic.next());
+    for (at::Tensor& input : inputs) input = input.to(to_aten(settings.device));
+    return inputs;
+  });
+  if (trains()) load_parameters(weights, /*trained=*/false);
+}
+
+void CompiledStep::load_parameters(const Weights& weights, bool trained) {
+  for (size_t index = 0; index < graph_.parameters.size(); ++index) {
+    const Parameter& parameter = graph_.parameters[index];
+    if (parameter.trainable != trained) continue;
+    const at::Tensor target = executor_.view(program_.parameters[index].value, parameter.shape);
+    target.copy_(aten::starting_values(weights, parameter, target.options()));
+  }
+}
+
+at::Tensor CompiledStep::run(const std::vector<at::Tensor>& inputs, const aten::Mark& on_phase,
+                             const aten::Mark& on_layer) {
+  const Action* last = nullptr;
+  executor_.run(inputs, [&](const Action& action) {
+    const bool is_new = last == nullptr || last->phase != action.phase || last->nodes != action.nodes;
+    const aten::Mark& mark = action.nodes.empty() ? on_phase : on_layer;
+    if (is_new && mark) mark(action.phase, action.nodes);
+    last = &action;
+  });
+  return answer_;
+}
+
+StepOutcome CompiledStep::outcome_of(const at::Tensor& answer) const {
+  if (!trains()) return {};
+  const std::span numbers = aten::floats_of(answer);
+  return {.loss = numbers[kernels::kLoss],
+          .gradients_all_zero = numbers[kernels::kHasGradient] == 0,
+          .skipped = numbers[kernels::kOverflowed] != 0,
+          .loss_scale = scales_loss_ ? std::optional<double>(numbers[kernels::kNextScale]) : std::nullopt};
+}
+
+std::optional<double> CompiledStep::exchange_wait(const at::Tensor& answer) const {
+  return trains() ? aten::floats_of(answer)[kernels::kExchangeWait] : 0;
+}
+
+std::vector<at::Tensor> CompiledStep::state() const {
+  std::vector<at::Tensor> all;
+  for (const auto& entry : program_.plan.persistents()) all.push_back(executor_.view(entry.second));
+  return all;
+}
+
+at::Tensor CompiledStep::output() const { return aten::on_host(executor_.view(program_.output)); }
+
+std::vector<float> CompiledStep::parameter(int index) const {
+  return aten::values_of(executor_.view(program_.parameters.at(index).value, graph_.parameters[index].shape));
+}
+
+// The optimiser unscales the gradients as it reads them, and leaves them as they are.
+std::vector<float> CompiledStep::gradient(int index) const {
+  std::vector<float> values =
+      aten::values_of(executor_.view(program_.parameters.at(index).gradient, graph_.parameters[index].shape));
+  const float scale = aten::values_of(answer_)[kernels::kScaleUsed];
+  for (float& value : values) value /= scale;
+  return values;
+}
+
+std::vector<std::string> CompiledStep::notes() const {
+  if (executor_.choices() == 0) return {};
+  return {fmt::format("cuDNN's fused {} was chosen for {} of {} convolutions",
+                      trains() ? "batch-norm statistics" : "bias, add and ReLU", executor_.fused(),
+                      executor_.choices())};
+}
+
+}  // namespace gradmark::cuda

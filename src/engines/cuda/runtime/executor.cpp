@@ -1,0 +1,177 @@
+#include "engines/cuda/runtime/executor.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/mm.h>
+#include <ATen/ops/zeros.h>
+#include <fmt/format.h>
+
+#include <climits>
+#include <ranges>
+
+#include "base/overloaded.h"
+#include "device/aten.h"
+#include "engines/cuda/plan/kernel_source.h"
+#include "engines/torch/device_weights.h"
+
+namespace gradmark::cuda {
+namespace {
+
+template <class Kind>
+const Kind* first_of(const Action& action) {
+  for (const Call& call : action.ways | std::views::join) {
+    if (const auto* found = std::get_if<Kind>(&call)) return found;
+  }
+  return nullptr;
+}
+
+std::string key_of(const Action& action) {
+  std::string key;
+  for (const Call& call : action.ways | std::views::join) {
+    if (const auto* one = std::get_if<Convolve>(&call)) key += describe(one->convolution) + "; ";
+  }
+  return key;
+}
+
+}  // namespace
+
+Executor::Executor(Plan& plan, const EngineSettings& settings, const std::string& gpu_name, SharedConstants& constants)
+    : plan_(&plan),
+      peers_(settings.peers),
+      arena_(at::empty({static_cast<int64_t>(aligned(plan.place(), 256))},
+                       at::TensorOptions(at::kByte).device(to_aten(settings.device)))),
+      autotuner_(settings, gpu_name) {
+  // NaN in every type, so that reading what no kernel wrote cannot go unnoticed.
+  arena_.fill_(0xff);
+  for (const auto& entry : plan.persistents()) view(entry.second).zero_();
+  for (const Constant& constant : plan.constants()) load(constant, constants);
+
+  const std::vector<const Launch*> launches = launches_of(plan);
+  std::vector<KernelSource> sources;
+  sources.reserve(launches.size());
+  for (const Launch* one : launches) sources.push_back(source_of(one->kernel));
+  std::vector<Kernel> loaded = load_kernels(sources);
+  for (size_t i = 0; i < launches.size(); ++i) kernels_[launches[i]] = std::move(loaded[i]);
+}
+
+void Executor::load(const Constant& constant, SharedConstants& constants) {
+  const Tensor& tensor = constant.tensor;
+  at::Tensor& shared = constants[constant.key];
+  const bool is_new = !shared.defined();
+  outside_[tensor.buffer.id] = is_new ? at::zeros({static_cast<int64_t>(tensor.bytes())}, arena_.options()) : shared;
+  if (!is_new) return;
+  const at::Tensor target = view(tensor, constant.shape);
+  target.copy_(aten::upload(constant.values(), constant.shape, target.options()));
+  shared = outside_[tensor.buffer.id];
+}
+
+void* Executor::address(const Tensor& tensor) const {
+  if (!tensor) return nullptr;
+  const auto found = outside_.find(tensor.buffer.id);
+  return found != outside_.end() ? static_cast<std::byte*>(found->second.data_ptr()) + tensor.buffer.offset
+                                 : static_cast<std::byte*>(arena_.data_ptr()) + plan_->offset_of(tensor);
+}
+
+at::Tensor Executor::view(const Tensor& tensor) const {
+  const auto found = outside_.find(tensor.buffer.id);
+  const bool is_outside = found != outside_.end();
+  const size_t offset = is_outside ? tensor.buffer.offset : plan_->offset_of(tensor);
+  return (is_outside ? found->second : arena_)
+      .narrow(0, static_cast<int64_t>(offset), static_cast<int64_t>(tensor.bytes()))
+      .view(to_aten(tensor.type))
+      .view({tensor.rows, tensor.channels});
+}
+
+at::Tensor Executor::view(const Tensor& tensor, const Shape& shape) const {
+  if (shape.size() != 4) return view(tensor).view(shape);
+  return view(tensor)
+      .view({shape[0], shape[2], shape[3], tensor.channels})
+      .narrow(3, 0, shape[1])
+      .permute({0, 3, 1, 2});
+}
+
+void Executor::bind(const std::vector<at::Tensor>& inputs) {
+  for (const auto& [buffer, port] : plan_->ports()) outside_[buffer] = inputs.at(port);
+}
+
+Executor::Run Executor::prepare(const Call& call) {
+  return std::visit<Run>(
+      Overloaded{[&](const Launch& one) {
+                   // An input's address may change from step to step.
+                   return [this, &one, &kernel = kernels_.at(&one)] {
+                     std::vector<void*> addresses;
+                     addresses.reserve(one.operands.size());
+                     for (const Tensor& tensor : one.operands) addresses.push_back(address(tensor));
+                     kernel(one.blocks, addresses);
+                   };
+                 },
+                 [&](const Convolve& one) -> Run {
+                   Convolution::Addresses addresses{};
+                   for (size_t i = 0; i < addresses.size(); ++i) addresses.at(i) = address(one.operands.at(i));
+                   const ConvolutionAlgorithm* algorithm = autotuner_.algorithm_for(one.convolution, addresses);
+                   if (algorithm == nullptr) return {};
+                   return [this, algorithm, addresses] { algorithm->run(addresses, autotuner_.workspace()); };
+                 },
+                 [&](const Multiply& one) {
+                   return [a = one.transposes_a ? view(one.a).t() : view(one.a),
+                           b = one.transposes_b ? view(one.b).t() : view(one.b),
+                           product = view(one.product)]() mutable { at::mm_out(product, a, b); };
+                 },
+                 [&](const AllReduce& one) {
+                   return [this, values = std::span(static_cast<float*>(address(one.values)), one.values.count())] {
+                     pending_.push_back(peers_->all_reduce_async(on_device(values)));
+                   };
+                 },
+                 [&](AwaitAllReduces) { return [this] { wait_all(pending_); }; }},
+      call);
+}
+
+Executor::Run Executor::prepare(const Way& way) {
+  std::vector<Run> calls;
+  for (const Call& call : way) {
+    if (!calls.emplace_back(prepare(call))) return {};
+  }
+  return [calls] {
+    for (const Run& call : calls) call();
+  };
+}
+
+Executor::Run Executor::settle(const Action& action) {
+  std::vector<Run> usable;
+  bool has_plain = false;
+  for (const Way& way : action.ways) {
+    if (Run prepared = prepare(way)) usable.push_back(std::move(prepared));
+    if (&way == action.ways.data()) has_plain = !usable.empty();
+  }
+  if (usable.empty()) {
+    const Convolution& convolution = first_of<Convolve>(action)->convolution;
+    const std::string cause = "cuDNN has no algorithm for the " + describe(convolution);
+    if (autotuner_.ran_short() || std::max(element_count(convolution.x), element_count(convolution.y)) > INT_MAX)
+      throw DoesNotFit(cause + ", at this size", "lower --batch");
+    throw Unsupported(cause, "use another --precision, or --engine torch");
+  }
+  const size_t chosen = autotuner_.choose(key_of(action), usable);
+  choices_ += action.ways.size() > 1 ? 1 : 0;
+  fused_ += chosen > 0 || !has_plain ? 1 : 0;
+  return usable[chosen];
+}
+
+void Executor::tune(const std::function<std::vector<at::Tensor>()>& inputs) {
+  const bool convolves = std::ranges::any_of(plan_->actions(), first_of<Convolve>);
+  if (convolves) bind(inputs());
+  for (const Action& action : plan_->actions()) {
+    const Run& settled = runs_.emplace_back(settle(action));
+    const bool is_pass = action.phase == Phase::kForward || action.phase == Phase::kBackward;
+    if (convolves && is_pass && first_of<AllReduce>(action) == nullptr) settled();
+  }
+  autotuner_.save();
+}
+
+void Executor::run(const std::vector<at::Tensor>& inputs, const std::function<void(const Action&)>& before) {
+  bind(inputs);
+  for (size_t i = 0; i < runs_.size(); ++i) {
+    if (before) before(plan_->actions()[i]);
+    runs_[i]();
+  }
+}
+
+}  // namespace gradmark::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdio>
+
+#include "gpu/host/blocks.h"
+
+// What the kernels use of CUDA, for the host's compiler.
+#define __device__
+#define __forceinline__ inline
+#define __shared__ static
+#define GRADMARK_UNROLL
+#define GRADMARK_ROLLED
+
+namespace gradmark::cuda::kernels {
+
+using std::max;
+using std::min;
+
+inline const host::Index& blockIdx = host::block_index;
+inline const host::Index& threadIdx = host::thread_index;
+inline double host_clock = 0;
+
+[[noreturn]] inline void misaligned() {
+  std::fputs("a kernel made an access that is not aligned\n", stderr);
+  std::abort();
+}
+
+inline void __syncthreads() { host::barrier(); }
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline float __fdividef(float a, float b) { return a / b; }
+inline int __float2int_rn(float value) { return static_cast<int>(std::lrint(value)); }
+inline float from_fp16(unsigned short bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
+inline unsigned short to_fp16(float value) { return std::bit_cast<unsigned short>(static_cast<_Float16>(value)); }
+inline unsigned long long nanoseconds() { return static_cast<unsigned long long>(host_clock * 1e9); }
+
+}  // namespace gradmark::cuda::kernels
