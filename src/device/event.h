@@ -11,8 +11,9 @@ namespace gradmark::aten {
 inline c10::Stream current_stream(c10::Device device) {
   return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
 }
-inline c10::Stream new_stream(c10::Device device) {
-  return c10::impl::VirtualGuardImpl(device.type()).getNewStream(device);
+// LibTorch hands out 32 streams of each priority in turn, so only those of different priorities are sure to differ.
+inline c10::Stream new_stream(c10::Device device, bool is_urgent = false) {
+  return c10::impl::VirtualGuardImpl(device.type()).getNewStream(device, is_urgent ? -1 : 0);
 }
 
 // The moment at which a stream gets to this point of its work. On the CPU that is now.

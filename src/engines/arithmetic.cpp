@@ -37,11 +37,11 @@ Graph small_network(int batch, int side) {
 }
 
 // The output in inference; in training, how far two updates moved the weights.
-std::vector<float> effect_of(const Engine& engine, const EngineSettings& settings, const Graph& graph,
-                             const Inputs& inputs) {
+std::vector<float> effect_of(const Engine& engine, EngineSettings settings, const Graph& graph, const Inputs& inputs) {
   constexpr int kMostSteps = 30;
-  const Weights weights = random_weights(0);
-  const auto workload = engine.load(calibrated(settings, graph, weights, inputs), weights)->workload(graph);
+  Weights weights = random_weights(0);
+  calibrate(settings, weights, graph, inputs);
+  const auto workload = engine.load(settings, weights)->workload(graph);
   for (int step = 0, updates = 0; updates < 2 && step < kMostSteps; ++step)
     updates += workload->step(inputs).skipped ? 0 : 1;
   if (settings.mode != Mode::kTrain) {
@@ -67,7 +67,7 @@ Deviation check_convolution(const Engine& engine, EngineSettings settings) {
   Graph graph;
   const Builder b(graph);
   b.minimize_dot(b.conv(b.learned({1, kChannels, kSide, kSide}), {.channels = kChannels, .kernel = 3}));
-  const Weights weights = random_weights(0);
+  Weights weights = random_weights(0);
   const std::vector<float> x = weights(graph.parameters[0]);
   const std::vector<float> w = weights(graph.parameters[1]);
   // Small enough not to overflow fp16 when the loss is scaled.
@@ -89,7 +89,8 @@ Deviation check_convolution(const Engine& engine, EngineSettings settings) {
   }
 
   const Inputs inputs{std::as_bytes(std::span(dy))};
-  const auto workload = engine.load(calibrated(settings, graph, weights, inputs), weights)->workload(graph);
+  calibrate(settings, weights, graph, inputs);
+  const auto workload = engine.load(settings, weights)->workload(graph);
   workload->step(inputs);
   double error = relative_error(workload->output(), y);
   if (settings.mode == Mode::kTrain) error = std::max(error, relative_error(workload->gradient(1), dw));

@@ -34,7 +34,7 @@ struct EngineSettings {
   // Whether there will be workloads of several batches.
   bool several_batches = false;
   Methods methods = Methods::kByRule;
-  // For int8, from calibrated().
+  // For int8, from calibrate().
   std::shared_ptr<const Ranges> ranges;
 
   bool on_cpu() const { return device.is_cpu(); }

@@ -43,9 +43,13 @@ struct Observed {
 
 class ModelCheck {
  public:
-  ModelCheck(const Engine& engine, const EngineSettings& settings, const Graph& graph)
-      : engine_(&engine), graph_(&graph), synthetic_(graph, Random{0}), inputs_(synthetic_.next()) {
-    settings_ = calibrated(settings, graph, weights_, inputs_);
+  ModelCheck(const Engine& engine, EngineSettings settings, const Graph& graph)
+      : engine_(&engine),
+        graph_(&graph),
+        synthetic_(graph, Random{0}),
+        inputs_(synthetic_.next()),
+        settings_(std::move(settings)) {
+    calibrate(settings_, weights_, graph, inputs_);
     settings_.optimizer = {.learning_rate = 0};
   }
 

@@ -29,13 +29,20 @@ float best_range(std::span<const float> counts, float largest) {
 }
 
 QuantizedWeights quantize_weights(const Graph& graph, const Weights& weights, const FusionGroup& group,
-                                  float input_scale, int most) {
+                                  float input_scale, bool limits_pairs) {
   QuantizedWeights quantized{fold_weights(graph, weights, group)};
-  const size_t each = quantized.weights.size() / graph.nodes[group.head].shape[1];
+  const Shape& shape = graph.parameters[graph.nodes[group.head].parameters[0]].shape;
+  const size_t each = quantized.weights.size() / shape[0];
+  const size_t window = each / shape[1];
   for (size_t first = 0; first < quantized.weights.size(); first += each) {
     const std::span channel = std::span(quantized.weights).subspan(first, each);
     const auto [low, high] = std::ranges::minmax(channel);
-    const float scale = std::max({-low, high, 1e-20F}) / static_cast<float>(most);
+    float largest = std::max({-low, high, 1e-20F});
+    if (limits_pairs && shape[1] % 2 != 0) largest *= 2;
+    for (size_t i = 0; limits_pairs && i + window < each; ++i) {
+      if (i / window % 2 == 0) largest = std::max(largest, std::abs(channel[i] + channel[i + window]));
+    }
+    const float scale = largest / 127;
     for (float& weight : channel) weight = std::nearbyint(weight / scale);
     quantized.scales.push_back(scale * input_scale);
   }

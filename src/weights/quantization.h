@@ -22,9 +22,10 @@ struct QuantizedWeights {
   std::vector<float> weights;
   std::vector<float> scales;
 };
-// `input_scale` is what 1 stands for in the input. No weight is beyond `most`.
+// `input_scale` is what 1 stands for in the input. With `limits_pairs`, the weights of an even input channel and the
+// next add up to no more than 128, so that their products with bytes fit in 16 bits.
 QuantizedWeights quantize_weights(const Graph& graph, const Weights& weights, const FusionGroup& group,
-                                  float input_scale, int most = 127);
+                                  float input_scale, bool limits_pairs = false);
 
 std::vector<float> times(std::vector<float> values, float factor);
 

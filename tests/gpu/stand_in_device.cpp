@@ -37,14 +37,16 @@ const c10::DispatchKeySet device_keys(c10::DispatchKey::PrivateUse1);
 Counts tally;
 std::mutex tally_mutex;
 // For each stream, when it will have done all that is queued.
-std::array<std::atomic<double>, 64> done_at;
+std::array<std::atomic<double>, 65> done_at;
+// Those are the decoders', which wait on threads of their own.
+constexpr c10::StreamId kFirstUrgent = 33;
 thread_local c10::StreamId current = 0;
 
 void sleep_until(double time) { std::this_thread::sleep_for(std::chrono::duration<double>(time - now())); }
 double time_on(c10::StreamId stream) { return std::max(now(), done_at.at(stream).load()); }
 
 void synchronize_host(c10::StreamId stream) {
-  ++tally.synchronizations;
+  if (stream < kFirstUrgent) ++tally.synchronizations;
   sleep_until(time_on(stream));
 }
 
@@ -56,9 +58,9 @@ class Streams final : public c10::impl::NoOpDeviceGuardImpl<kType> {
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
     return numbered(std::exchange(current, stream.id()));
   }
-  c10::Stream getNewStream(c10::Device /*device*/, int /*priority*/) const override {
+  c10::Stream getNewStream(c10::Device /*device*/, int priority) const override {
     static std::atomic<c10::StreamId> made = 0;
-    return numbered(1 + made++ % 63);
+    return numbered((priority < 0 ? kFirstUrgent : 1) + made++ % 32);
   }
   void synchronizeStream(const c10::Stream& stream) const override { synchronize_host(stream.id()); }
 

@@ -161,6 +161,21 @@ def test_every_row_of_the_gpu_benchmark_rehearses(gpu_machine):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("slim")
+@pytest.mark.parametrize(
+    ("capability", "precisions"), [(75, "fp32 fp16"), (80, "tf32 bf16"), (90, "fp32 tf32 bf16 fp16"), (100, "bf16")]
+)
+def test_the_wheels_cudnn_plans_every_convolution(capability, precisions):
+    libraries = ":".join(map(str, (CACHE / "torch-2.11").glob("lib/*/site-packages/nvidia/*/lib")))
+    works = [(mode, precision) for precision in precisions.split() for mode in ("train", "infer")]
+    for model in ("resnet50", "inception3", "mobilenet-v2", "resnext101-32x4d", "alexnet"):
+        for mode, precision in (*works, ("infer", "int8")):
+            program = ROOT / "build-slim/tests/gradmark-cudnn-plans"
+            printed = run("env", f"LD_LIBRARY_PATH={libraries}", program, model, mode, precision, 128, capability)
+            assert "; 0 actions cannot run" in printed
+
+
+@pytest.mark.full
 @pytest.mark.usefixtures("large_files")
 def test_pip_installs_the_wheel_with_its_torch(slim):
     subprocess.run([sys.executable, "-m", "venv", "venv"], check=True)

@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download
 from networks import batches, normalized
 from PIL import Image
 from support.machine import PRECISIONS, need, result, results
+from torchvision.transforms import functional
 
 MODEL = "timm/resnet50.a1_in1k"
 
@@ -22,12 +23,10 @@ def weights():
         return need(False, f"cannot download {MODEL}: {problem}")
 
 
-@pytest.fixture(scope="module")
-def by_timm(tmp_path_factory, shared, weights):
-    top = tmp_path_factory.mktemp("by-timm")
+def sorted_by_timm(top, shared, weights, transform=None):
+    """Each photo goes into the folder of the class that timm gives it, so that our top-1 is the share that agrees."""
     model = timm.create_model(MODEL.split("/")[1], checkpoint_path=weights).eval()
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    # Each photo goes into the folder of the class that timm gives it, so that our top-1 is the share that agrees.
+    transform = transform or timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     for photo in sorted((shared / "photos").glob("*/*")):
         with torch.no_grad():
             label = int(model(transform(Image.open(photo).convert("RGB"))[None]).argmax())
@@ -36,7 +35,14 @@ def by_timm(tmp_path_factory, shared, weights):
     return top
 
 
-def test_both_engines_give_timms_top_class(by_timm, weights):
+def as_gradmark_crops(image):
+    side = round(0.95 * min(image.size))
+    crop = functional.center_crop(functional.pil_to_tensor(image), side)
+    return normalized(functional.resize(crop, [224, 224], antialias=False).permute(1, 2, 0)[None])[0]
+
+
+def test_both_engines_give_timms_top_class(tmp_path, shared, weights):
+    by_timm = sorted_by_timm(tmp_path / "by-timm", shared, weights)
     options = (
         "--weights",
         weights,
@@ -55,8 +61,9 @@ def test_both_engines_give_timms_top_class(by_timm, weights):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.full)])
-def test_int8_gives_fp32s_top_class(by_timm, weights, device):
+def test_int8_gives_fp32s_top_class(tmp_path, shared, weights, device):
     """On the stand-in GPU this is the CUDA engine's own plan and kernels."""
+    by_timm = sorted_by_timm(tmp_path / "by-timm", shared, weights, as_gradmark_crops)
     gpu = {
         "program": STAND_IN,
         "env": machine({"name": "stand-in", "uuid": "GPU-10000000", "capability": 90, "memory_mib": 16384}),

@@ -36,7 +36,8 @@ class CpuPeaks final : public PeakProbe {
   std::optional<double> operations_per_second(DType type, double seconds) override {
     if (type == DType::kFp32) return multiply_adds(seconds);
     if (type == DType::kBf16 && has_native_bf16()) return product(Type::bf16, Type::bf16, Type::f32, seconds);
-    if (type == DType::kInt8 && vector_bits() >= 256) return product(Type::u8, Type::s8, Type::s32, seconds);
+    if (type == DType::kInt8 && vector_bits() >= 256)
+      return std::max(product(Type::u8, Type::s8, Type::s32, seconds / 2), int8_convolution(seconds / 2));
     return std::nullopt;
   }
 
@@ -89,6 +90,22 @@ class CpuPeaks final : public PeakProbe {
                            {DNNL_ARG_WEIGHTS, filled(plan, description.weights_desc())},
                            {DNNL_ARG_DST, plan.persistent(description.dst_desc())}});
     return 2 * static_cast<double>(rows * kSide * kSide) * runs_per_second(plan, seconds);
+  }
+
+  // Without VNNI, oneDNN has fast int8 code only for convolutions. This one has no padding to skip.
+  double int8_convolution(double seconds) const {
+    constexpr int64_t kChannels = 256;
+    const Shape x{settings_.threads, kChannels, 26, 26};
+    const Shape y{settings_.threads, kChannels, 24, 24};
+    Plan plan(settings_);
+    const dnnl::convolution_forward::primitive_desc description(
+        plan.engine(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, any_layout(x, Type::u8),
+        any_layout({kChannels, kChannels, 3, 3}, Type::s8), any_layout(y, Type::u8), {1, 1}, {0, 0}, {0, 0},
+        Plan::attributes());
+    plan.add(description, {{DNNL_ARG_SRC, filled(plan, description.src_desc())},
+                           {DNNL_ARG_WEIGHTS, filled(plan, description.weights_desc())},
+                           {DNNL_ARG_DST, plan.persistent(description.dst_desc())}});
+    return 2 * static_cast<double>(element_count(y) * kChannels * 9) * runs_per_second(plan, seconds);
   }
 
   EngineSettings settings_;

@@ -74,8 +74,10 @@ void add_int8_convolution(Compiler& c, const FusionGroup& group) {
 
   // Without VNNI, two products are summed in 16 bits, which full weights would overflow. oneDNN halves them itself
   // only for a signed input.
-  const int most = has_vnni() || x.tensor.layout.get_data_type() == Type::s8 ? 127 : 63;
-  const auto quantize = [&c, group, x, most] { return quantize_weights(c.graph, c.weights, group, x.scale, most); };
+  const bool limits_pairs = !has_vnni() && x.tensor.layout.get_data_type() == Type::u8;
+  const auto quantize = [&c, group, x, limits_pairs] {
+    return quantize_weights(c.graph, c.weights, group, x.scale, limits_pairs);
+  };
   const Tensor weights = plan.constant(parameter, description.weights_desc(), "int8",
                                        [&plan, quantize](const Tensor& to) { plan.write(quantize().weights, to); });
   const Tensor scales = plan.constant(parameter, by_channel, "int8 scales", [&plan, quantize, y](const Tensor& to) {

@@ -6,33 +6,47 @@
 #include "device/aten.h"
 #include "engines/torch/graph_step.h"
 #include "engines/torch/workloads.h"
+#include "weights/equalization.h"
 
 namespace gradmark {
+namespace {
 
-EngineSettings calibrated(EngineSettings settings, const Graph& graph, const Weights& weights, const Inputs& inputs) {
-  constexpr int kBins = 2048;
-  if (settings.precision != Precision::kInt8) return settings;
+// Shows the magnitudes of each feature map that leaves a fusion group, since only those are stored.
+void for_stored_maps(const EngineSettings& settings, const Weights& weights, const Graph& graph, const Inputs& inputs,
+                     const std::function<void(int id, const at::Tensor& magnitudes)>& use) {
   const EngineSettings plain{.mode = Mode::kInfer, .device = settings.device, .threads = settings.threads};
   aten::apply_settings(plain);
   aten::DeviceWeights on_device{weights};
   aten::GraphStep step(graph, plain, on_device, /*tuned=*/false);
   std::vector<at::Tensor> batch = step.wrap(inputs);
   for (at::Tensor& input : batch) input = input.to(to_aten(settings.device));
-
-  // Only what leaves a group is stored.
-  Ranges ranges(graph.nodes.size());
-  for (const FusionGroup& group : fuse(graph, graph.output)) ranges[group.output] = 1;
+  std::vector<bool> is_stored(graph.nodes.size());
+  for (const FusionGroup& group : fuse(graph, graph.output)) is_stored[group.output] = true;
   const c10::InferenceMode no_autograd;
   step.executor().forward(batch, {}, 0, [&](int id, const at::Tensor& value) {
-    if (ranges[id] == 0) return;
-    const at::Tensor magnitudes = value.abs();
-    const auto largest = magnitudes.max().item<float>();
-    if (!std::isfinite(largest))
+    if (is_stored[id] && value.dim() == 4) use(id, value.abs());
+  });
+}
+
+}  // namespace
+
+void calibrate(EngineSettings& settings, Weights& weights, const Graph& graph, const Inputs& inputs) {
+  constexpr int kBins = 2048;
+  if (settings.precision != Precision::kInt8) return;
+  std::vector<std::vector<float>> maxima(graph.nodes.size());
+  for_stored_maps(settings, weights, graph, inputs, [&](int id, const at::Tensor& magnitudes) {
+    maxima[id] = aten::values_of(magnitudes.amax({0, 2, 3}));
+    if (!std::ranges::all_of(maxima[id], [](float value) { return std::isfinite(value); }))
       throw InvalidRun(graph.nodes[id].name + " is not finite even in fp32", "check --weights");
-    if (largest > 0) ranges[id] = best_range(aten::values_of(at::histc(magnitudes, kBins, 0, largest)), largest);
+  });
+  weights = equalized(graph, weights, maxima);
+
+  Ranges ranges(graph.nodes.size(), 1);
+  for_stored_maps(settings, weights, graph, inputs, [&](int id, const at::Tensor& magnitudes) {
+    if (const auto largest = magnitudes.max().item<float>(); largest > 0)
+      ranges[id] = best_range(aten::values_of(at::histc(magnitudes, kBins, 0, largest)), largest);
   });
   settings.ranges = std::make_shared<const Ranges>(std::move(ranges));
-  return settings;
 }
 
 }  // namespace gradmark

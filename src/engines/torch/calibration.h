@@ -4,8 +4,8 @@
 
 namespace gradmark {
 
-// The settings with the ranges that int8 needs, from one batch that the torch engine runs in fp32 on their device. For
-// any other precision they are unchanged. The ranges hold for the same model at any batch.
-EngineSettings calibrated(EngineSettings settings, const Graph& graph, const Weights& weights, const Inputs& inputs);
+// In int8, it equalizes the weights and sets the ranges that go with them, from one batch that the torch engine runs in
+// fp32 on the settings' device. Both hold for the same model at any batch. In any other precision it does nothing.
+void calibrate(EngineSettings& settings, Weights& weights, const Graph& graph, const Inputs& inputs);
 
 }  // namespace gradmark

@@ -12,12 +12,12 @@
 #include "onnx/file.h"
 #include "options/inputs.h"
 #include "options/model_of.h"
-#include "worker/setup/calibrate.h"
 #include "worker/setup/device.h"
 #include "worker/setup/resolve.h"
 #include "worker/setup/resolve_batch.h"
 #include "worker/setup/resolve_decoder.h"
 #include "worker/setup/resolve_engine.h"
+#include "worker/setup/resolve_int8.h"
 
 namespace gradmark {
 namespace {
@@ -82,7 +82,7 @@ void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank)
   if (!fresh.empty())
     resolved.remarks.notes.push_back(
         fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
-  calibrate(resolved, weights, rank.channel);
+  resolve_int8(resolved, weights, rank.channel);
   EngineSettings with_peers = resolved.engine_settings;
   with_peers.peers = rank.peers.get();
   rank.model = engine_of(*resolved.engine).load(with_peers, std::move(weights));

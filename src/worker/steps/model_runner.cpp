@@ -59,7 +59,9 @@ void ModelRunner::report(Measurements& measured) {
   for (const Diagnostic& warning : workload_->warnings()) {
     if (!contains(measured.warnings, warning)) measured.warnings.push_back(warning);
   }
-  std::ranges::copy(workload_->notes(), std::back_inserter(measured.notes));
+  for (const std::string& note : workload_->notes()) {
+    if (!contains(measured.notes, note)) measured.notes.push_back(note);
+  }
 }
 
 void ModelRunner::start(const StepBatch& batch, double input_wait) {

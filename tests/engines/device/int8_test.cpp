@@ -20,9 +20,11 @@ class Int8 : public testing::TestWithParam<bool> {
 
   static double error_of(const Graph& graph, Methods methods) {
     const auto inputs = random_inputs(graph);
-    EngineSettings chosen = calibrated(settings(), graph, {varied_weights}, {inputs.begin(), inputs.end()});
+    EngineSettings chosen = settings();
+    Weights weights{varied_weights};
+    calibrate(chosen, weights, graph, {inputs.begin(), inputs.end()});
     chosen.methods = methods;
-    return errors_of(run("tuned", graph, chosen), run("torch", graph, {.mode = Mode::kInfer}), 0)[0];
+    return errors_of(run("tuned", graph, chosen, weights), run("torch", graph, {.mode = Mode::kInfer}), 0)[0];
   }
 };
 INSTANTIATE_TEST_SUITE_P(Engines, Int8, testing::Bool(), [](const auto& one) { return one.param ? "cpu" : "device"; });
@@ -39,6 +41,22 @@ TEST_P(Int8, IsCloseToFp32AndCoarserThanFp16) {
     EXPECT_THAT(error_of(classifier_with_every_layer(4, 16), methods),
                 testing::AllOf(testing::Gt(3e-3), testing::Lt(0.05)));
   }
+}
+
+TEST_P(Int8, CalibrationChangesTheWeightsAndNotWhatTheyCompute) {
+  int changed = 0;
+  EXPECT_TRUE(rc::check([&] {
+    const Graph graph = RandomGraph(/*branches=*/pick(0, 1) == 0).graph;
+    const auto inputs = random_inputs(graph);
+    EngineSettings chosen = settings();
+    Weights weights{varied_weights};
+    calibrate(chosen, weights, graph, {inputs.begin(), inputs.end()});
+    changed +=
+        std::ranges::count_if(graph.parameters, [&](const auto& one) { return weights(one) != varied_weights(one); });
+    const EngineSettings plain{.mode = Mode::kInfer};
+    RC_ASSERT(mismatches(run("torch", graph, plain, weights), run("torch", graph, plain)) == std::string());
+  }));
+  EXPECT_GT(changed, 10);
 }
 
 TEST_P(Int8, AgreesOnRandomGraphs) {

@@ -39,7 +39,7 @@ class GpuDecoder final : public BatchDecoder {
   explicit GpuDecoder(std::shared_ptr<const DecodingSetup> setup) : setup_(std::move(setup)), places_(setup_->batch) {
     const int lanes = setup_->nvjpeg.has_hardware() ? 1 : std::min(setup_->threads, setup_->batch);
     for (int lane = 0; lane < lanes; ++lane)
-      lanes_.push_back({setup_->nvjpeg.new_lane(), aten::new_stream(setup_->device)});
+      lanes_.push_back({setup_->nvjpeg.new_lane(), aten::new_stream(setup_->device, /*is_urgent=*/true)});
   }
 
   std::vector<int> decode(const std::vector<Crop>& crops) override {

@@ -90,8 +90,8 @@ std::vector<float> CompiledStep::gradient(int index) const {
 
 std::vector<std::string> CompiledStep::notes() const {
   if (executor_.choices() == 0) return {};
-  return {fmt::format("cuDNN's fused {} was chosen for {} of {} convolutions",
-                      trains() ? "batch-norm statistics" : "bias, add and ReLU", executor_.fused(),
+  return {fmt::format("cuDNN also does {} in {} of {} convolutions",
+                      trains() ? "the batch norm's statistics" : "the bias, add and ReLU", executor_.fused(),
                       executor_.choices())};
 }
 

@@ -1,6 +1,9 @@
-#include "worker/setup/calibrate.h"
+#include "worker/setup/resolve_int8.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
+
+#include <fstream>
 
 #include "base/text/units.h"
 #include "device/gpu.h"
@@ -23,7 +26,7 @@ double share_in_int8(const Graph& graph, const Device& device) {
 
 }  // namespace
 
-void calibrate(ResolvedCase& resolved, const Weights& weights, SupervisorChannel& channel) {
+void resolve_int8(ResolvedCase& resolved, Weights& weights, SupervisorChannel& channel) {
   EngineSettings& settings = resolved.engine_settings;
   if (settings.precision != Precision::kInt8) return;
   channel.progress("calibrating for int8");
@@ -43,14 +46,17 @@ void calibrate(ResolvedCase& resolved, const Weights& weights, SupervisorChannel
     if (batch == nullptr)
       throw InvalidRun("this rank has no image to calibrate int8 on", "use fewer ranks or more data");
     images = batch->count;
-    settings = calibrated(settings, graph, weights,
-                          {std::as_bytes(std::span(batch->pixels)), std::as_bytes(std::span(batch->labels))});
+    calibrate(settings, weights, graph,
+              {std::as_bytes(std::span(batch->pixels)), std::as_bytes(std::span(batch->labels))});
   } else {
-    settings = calibrated(settings, graph, weights, SyntheticInputs(graph, Random{resolved.settings.seed}).next());
+    calibrate(settings, weights, graph, SyntheticInputs(graph, Random{resolved.settings.seed}).next());
   }
   if (resolved.on_gpu()) release_gpu_memory();
+  // What calibration took in fp32 is no part of the case's peak of memory.
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << 5;
   resolved.remarks.notes.push_back(
-      fmt::format("int8 was calibrated on {} of this input, and does {} of the FLOPs; the rest are in {}",
+      fmt::format("int8 was calibrated on {} of this input, and does {} of the FLOPs; other layers are in {}",
                   format_count(images, "image"), format_percent(share_in_int8(graph, settings.device)),
                   resolved.on_gpu() ? "fp16" : "fp32"));
 }
