@@ -56,7 +56,7 @@ class CpuWorkload final : public Workload {
 
 class CpuModel final : public LoadedModel {
  public:
-  CpuModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_(std::move(weights)) {}
+  CpuModel(EngineSettings settings, Weights weights) : settings_(std::move(settings)), weights_(std::move(weights)) {}
 
   double host_bytes(std::span<const Graph> graphs) override {
     double bytes = 0;

@@ -11,7 +11,7 @@ namespace {
 
 class CudaModel final : public LoadedModel {
  public:
-  CudaModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_{std::move(weights)} {}
+  CudaModel(EngineSettings settings, Weights weights) : settings_(std::move(settings)), weights_{std::move(weights)} {}
 
   // The host holds the same for either engine: batches on their way, and one parameter.
   double host_bytes(std::span<const Graph> graphs) override {

@@ -215,7 +215,7 @@ class OnnxWorkload final : public Workload {
 
 class OnnxModel final : public LoadedModel {
  public:
-  OnnxModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_(std::move(weights)) {}
+  OnnxModel(EngineSettings settings, Weights weights) : settings_(std::move(settings)), weights_(std::move(weights)) {}
 
   double host_bytes(std::span<const Graph> graphs) override {
     double bytes = 0;

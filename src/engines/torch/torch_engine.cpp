@@ -18,7 +18,7 @@ namespace {
 
 class TorchModel final : public LoadedModel {
  public:
-  TorchModel(const EngineSettings& settings, Weights weights) : settings_(settings), weights_{std::move(weights)} {}
+  TorchModel(EngineSettings settings, Weights weights) : settings_(std::move(settings)), weights_{std::move(weights)} {}
 
   // Workloads take turns, so only the largest one's working memory counts. It comes last.
   double host_bytes(std::span<const Graph> graphs) override {

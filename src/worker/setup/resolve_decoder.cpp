@@ -38,9 +38,12 @@ double pipeline_rate(const DataSet& data, PipelineOptions options) {
   Pipeline pipeline(data, options);
   for (int batch = 0; batch < Pipeline::batches_held(options); ++batch) pipeline.next();
   const double start = now();
-  double images = 0;
-  for (; images == 0 || now() - start < kDecodingTrialSeconds; images += options.batch) pipeline.next();
-  return images / (now() - start);
+  int64_t images = 0;
+  do {
+    pipeline.next();
+    images += options.batch;
+  } while (now() - start < kDecodingTrialSeconds);
+  return static_cast<double>(images) / (now() - start);
 }
 
 // Nothing if the CPU is to decode. `why` is then the reason, as it is for the GPU.
@@ -48,7 +51,7 @@ std::optional<PipelineOptions> faster_on_gpu(const DataSet& data, ResolvedCase& 
   try {
     if (resolved.engine_settings.device.is_cuda() && !kGpuDecodingIsProven)
       throw Unsupported("decoding on the GPU has not yet been proven on a real one, though --decoder gpu tries it");
-    const PipelineOptions options = decoding_on_gpu(resolved);
+    PipelineOptions options = decoding_on_gpu(resolved);
     const double on_cpu = pipeline_rate(data, resolved.pipeline);
     const double on_gpu = pipeline_rate(data, options);
     why =

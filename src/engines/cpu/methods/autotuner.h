@@ -25,7 +25,7 @@ Timing time_methods(const EngineSettings& settings, const Weighted& layer, Pass 
 class Autotuner {
  public:
   // Timing allocates memory. Without `may_time` it goes by stored timings, and guesses where there is none.
-  Autotuner(const EngineSettings& settings, bool may_time) : settings_(settings), may_time_(may_time) {}
+  Autotuner(EngineSettings settings, bool may_time) : settings_(std::move(settings)), may_time_(may_time) {}
 
   // For a layer that has a method of ours.
   bool prefers_ours(const Weighted& layer, Pass pass);

@@ -81,7 +81,7 @@ std::optional<ConvolutionAlgorithm> Autotuner::search(const Convolution& convolu
   size_t winner = 0;
   int left = times ? kMostTimed : 1;
   const double deadline = convolution.is_fused() ? now() + kMostSearchSeconds : INFINITY;
-  for (size_t i = 0; i < candidates.size() && left > 0 && !(best && now() > deadline); ++i) {
+  for (size_t i = 0; i < candidates.size() && left > 0 && (!best || now() < deadline); ++i) {
     std::optional<Tried> tried = attempt(candidates[i], addresses, times);
     if (!tried) continue;
     --left;
