@@ -1,7 +1,6 @@
-#include <ATen/Context.h>
-#include <ATen/cuda/nvrtc_stub/ATenNVRTC.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
@@ -14,13 +13,17 @@
 namespace gradmark {
 namespace {
 
-// LibTorch loads the driver when it is first called, so that a machine without one can still start.
-const at::cuda::NVRTC& driver() { return at::globalContext().getNVRTC(); }
+// The driver is loaded when it is first called, so that a machine without one can still start.
+const SharedLibrary& driver() {
+  static const SharedLibrary library("libcuda.so.1", "install NVIDIA's driver");
+  return library;
+}
+#define GRADMARK_DRIVER(name) driver().find<decltype(name)>(#name)
 
 void check_driver(CUresult result, std::string_view doing, const std::string& kernel) {
   if (result == CUDA_SUCCESS) return;
   const char* text = nullptr;
-  driver().cuGetErrorString(result, &text);
+  GRADMARK_DRIVER(cuGetErrorString)(result, &text);
   const std::string cause =
       fmt::format("could not {} the kernel {}: {}", doing, kernel, text != nullptr ? text : "an unknown error");
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw DoesNotFit(cause, "lower --batch");
@@ -38,8 +41,8 @@ Kernel launcher(CUfunction function, const KernelSpec& spec) {
     std::vector<void*> arguments;
     arguments.reserve(addresses.size());
     for (void*& address : addresses) arguments.push_back(static_cast<void*>(&address));
-    check_driver(driver().cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0,
-                                         c10::cuda::getCurrentCUDAStream().stream(), arguments.data(), nullptr),
+    check_driver(GRADMARK_DRIVER(cuLaunchKernel)(function, blocks, 1, 1, threads, 1, 1, 0,
+                                                 c10::cuda::getCurrentCUDAStream().stream(), arguments.data(), nullptr),
                  "launch", name);
   };
 }
@@ -71,8 +74,8 @@ std::vector<Kernel> load_kernels(const std::vector<KernelSource>& sources) {
     const std::string& name = missing[texts[i]];
     CUmodule module = nullptr;
     CUfunction function = nullptr;
-    check_driver(driver().cuModuleLoadData(&module, compiled[i].cubin.data()), "load", name);
-    check_driver(driver().cuModuleGetFunction(&function, module, name.c_str()), "find", name);
+    check_driver(GRADMARK_DRIVER(cuModuleLoadData)(&module, compiled[i].cubin.data()), "load", name);
+    check_driver(GRADMARK_DRIVER(cuModuleGetFunction)(&function, module, name.c_str()), "find", name);
     loaded[texts[i]] = function;
   }
   std::vector<Kernel> kernels;

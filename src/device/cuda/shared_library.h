@@ -17,12 +17,17 @@ class SharedLibrary {
     if (handle_ == nullptr) throw Unsupported(dlerror(), remedy_);
   }
 
+  template <class Function>
+  Function* find(const char* function) const {
+    void* address = dlsym(handle_, function);
+    if (address == nullptr) throw Unsupported(name_ + " lacks " + function, remedy_);
+    return reinterpret_cast<Function*>(address);
+  }
+
   // The arguments' types must be those of the function's parameters.
   template <class Returned = int, class... Arguments>
   Returned call(const char* function, Arguments... arguments) const {
-    void* address = dlsym(handle_, function);
-    if (address == nullptr) throw Unsupported(name_ + " lacks " + function, remedy_);
-    return reinterpret_cast<Returned (*)(Arguments...)>(address)(arguments...);
+    return find<Returned(Arguments...)>(function)(arguments...);
   }
 
  private:
