@@ -1,10 +1,12 @@
 // Asks the real cuDNN, with a description of a GPU in place of one, to plan each convolution of a model's compiled
-// step. It fails if an action has no way that can run. cuDNN does this from release 9.11 on.
+// step. It fails if an action has no way that can run. cuDNN does this from release 9.11 on. With no driver, it leaves
+// out the fusions that it would compile at run time.
 //   gradmark-cudnn-plans MODEL train|infer PRECISION BATCH CAPABILITY
 
 #include <fmt/format.h>
 
 #include <map>
+#include <ranges>
 
 #include "base/json/json.h"
 #include "device/cuda/cudnn_graph.h"
@@ -58,6 +60,9 @@ int run(const std::vector<std::string>& words) {
   const Weights weights = random_weights(0);
   const Program program = compile(graph, settings, weights, 1);
 
+  std::array<float, 4> operand{};
+  cudnn::variant_pack({operand.data(), operand.data(), operand.data()}, nullptr);
+
   std::map<std::string, bool> planned;
   const auto can_run = [&](const Call& call) {
     const auto* one = std::get_if<Convolve>(&call);
@@ -76,10 +81,11 @@ int run(const std::vector<std::string>& words) {
   int fused = 0;
   for (const Action& action : program.plan.actions()) {
     const bool plain = std::ranges::all_of(action.ways.front(), can_run);
-    const bool last = std::ranges::all_of(action.ways.back(), can_run);
-    stuck += plain || last ? 0 : 1;
+    const bool is_fused = std::ranges::any_of(action.ways | std::views::drop(1),
+                                              [&](const Way& way) { return std::ranges::all_of(way, can_run); });
+    stuck += plain || is_fused ? 0 : 1;
     choices += action.ways.size() > 1 ? 1 : 0;
-    fused += action.ways.size() > 1 && last ? 1 : 0;
+    fused += is_fused ? 1 : 0;
   }
   fmt::println("{} convolutions; {} actions cannot run; {} of {} can be fused", planned.size(), stuck, fused, choices);
   return stuck == 0 ? 0 : 1;

@@ -52,6 +52,9 @@ void convolve_on_host(const Convolution& c, const Convolution::Addresses& addres
 // As with the real one, the first candidates may come to nothing, or want more memory than there is.
 std::vector<ConvolutionCandidate> convolution_candidates(const Convolution& convolution) {
   if (convolution.is_fused() && environment_variable("STAND_IN_NO_FUSIONS")) return {};
+  const bool is_fused_int8 = convolution.is_fused() && convolution.type_of(Convolution::kX) == DType::kInt8;
+  const bool needs_residual = is_fused_int8 && environment_variable("STAND_IN_PRECOMPILED");
+  if (needs_residual && !convolution.has(Convolution::kResidual)) return {};
   constexpr size_t kWorkspace = 4096;
   const auto refuse = [](const Convolution::Addresses&, void*) { throw Unsupported("not this algorithm"); };
   const auto run = [convolution](const Convolution::Addresses& addresses, void* workspace) {

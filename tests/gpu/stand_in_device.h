@@ -12,6 +12,7 @@
 //   STAND_IN_FAULTY             if set, convolutions come out wrong
 //   STAND_IN_BROKEN             a kernel's name: its last block does nothing. With "/barriers", they do not hold.
 //   STAND_IN_NO_FUSIONS         if set, its cuDNN has only plain convolutions
+//   STAND_IN_PRECOMPILED        if set, it fuses in int8 only with a residual
 namespace gradmark::stand_in {
 
 constexpr Device kDevice{.kind = Device::Kind::kPrivateUse, .capability = kAmpere};

@@ -53,3 +53,7 @@ def test_resnet50_makes_no_more_passes_over_memory_than_it_was_designed_to():
     rows = dict(re.findall(r"^\| (\w+) \| \d+ \| (\d+) ", plan("resnet50", "train", "bf16", 256).stdout, re.M))
     one_pass = 256 * 11.1e6 * 2 / 1e6
     assert 8 < (int(rows["all"]) - int(rows["cuDNN"])) / one_pass < 10
+
+
+def test_the_docs_count_the_same_bytes():
+    assert plan("resnet50", "train", "bf16", 256).stdout in (ROOT / "docs" / "performance.md").read_text()

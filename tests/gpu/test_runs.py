@@ -164,3 +164,24 @@ def test_acceptance_finds_each_gpu_and_fails_on_an_unwell_one():
     assert "FAILED" in health
     assert "GPU-20000000" in health
     assert "GPU-10000000" not in health
+
+
+def test_tuned_times_its_choices_once_and_a_wrong_kernel_gives_no_figure():
+    work = ("infer", "lenet", "--batch", 2, "--steps", 1, "--warmup", 0, "--engine", "tuned", "--precision", "fp32")
+    gpu = on_gpu()
+
+    def run(code=0, **variables):
+        return result(*work, code=code, **gpu | {"env": gpu["env"] | {"GRADMARK_CACHE": "cache"} | variables})
+
+    def fused(got):
+        return next(note for note in got["notes"] if note.startswith("cuDNN also does")).split(" in ")[1]
+
+    # Each operation takes as long as any other, so one is faster than two.
+    assert fused(run(STAND_IN_OPERATION_SECONDS="0.001")) == "2 of 2 convolutions"
+    # With no time between them, the plain way would win.
+    assert fused(run()) == "2 of 2 convolutions"
+    assert fused(run(STAND_IN_NO_FUSIONS="1")) == "0 of 2 convolutions"
+
+    broken = run(code=1, STAND_IN_BROKEN="max_pool")
+    assert broken["status"] == "invalid"
+    assert any("the output of features.2 is off by" in reason for reason in broken["reasons"])

@@ -14,7 +14,8 @@ namespace {
 // Shows the magnitudes of each feature map that leaves a fusion group, since only those are stored.
 void for_stored_maps(const EngineSettings& settings, const Weights& weights, const Graph& graph, const Inputs& inputs,
                      const std::function<void(int id, const at::Tensor& magnitudes)>& use) {
-  const EngineSettings plain{.mode = Mode::kInfer, .device = settings.device, .threads = settings.threads};
+  const EngineSettings plain{
+      .mode = Mode::kInfer, .device = settings.device, .threads = settings.threads, .methods = Methods::kLibrary};
   aten::apply_settings(plain);
   aten::DeviceWeights on_device{weights};
   aten::GraphStep step(graph, plain, on_device, /*tuned=*/false);

@@ -54,7 +54,8 @@ class TorchModel final : public LoadedModel {
 
 void aten::apply_settings(const EngineSettings& settings) {
   at::set_num_threads(settings.threads);
-  at::globalContext().setBenchmarkCuDNN(true);
+  // A check of the arithmetic fixes the methods, and has no use for the seconds that timing takes.
+  at::globalContext().setBenchmarkCuDNN(settings.methods == Methods::kByRule || settings.methods == Methods::kTimed);
   allow_tf32(settings.policy().products == DType::kTf32);
   at::manual_seed(settings.seed);
 }

@@ -22,10 +22,11 @@ void compare_with_reference(const ResolvedCase& resolved, Measurements& measured
   const Deviation deviation =
       check_model(engine_of(*resolved.engine), resolved.engine_settings, resolved.model.build(size));
   release_gpu_memory();
-  const std::string finding = fmt::format("{} is off by {:.1e}, where rounding explains {:.1e}", deviation.what,
+  const std::string finding = fmt::format("{} is off by {:.2g}, where rounding explains {:.2g}", deviation.what,
                                           deviation.error, deviation.limit);
   if (deviation.is_within_limit()) {
-    measured.notes.push_back(fmt::format("a step at batch {} agrees with the torch engine's on this GPU", size.batch));
+    measured.notes.push_back(fmt::format("a step at batch {} agrees with the torch engine's on this GPU: at worst, {}",
+                                         size.batch, finding));
   } else {
     measured.reasons.push_back({fmt::format("a step at batch {} differs from the torch engine's on {}: {}", size.batch,
                                             resolved.device_name, finding),

@@ -6,6 +6,7 @@
 #include "engines/cuda/plan/kernel_source.h"
 #include "engines/every_layer.h"
 #include "engines/self_check.h"
+#include "engines/torch/calibration.h"
 #include "gpu/stand_in_device.h"
 #include "graph/synthetic.h"
 #include "models/catalog.h"
@@ -71,6 +72,19 @@ TEST(CudaEngine, PassesItsOwnCheckWithAndWithoutTheLibrarysFusions) {
       EXPECT_EQ(stand_in::counts().fused_convolutions > before, fuses && mode == Mode::kInfer);
     }
   }
+}
+
+TEST(CudaEngine, FusesInInt8WhereTheLibraryInsistsOnAResidual) {
+  const Graph graph = find_model("resnet18").build(2, 32);
+  SyntheticInputs batch(graph, Random{0});
+  EngineSettings settings{.mode = Mode::kInfer, .precision = Precision::kInt8, .device = stand_in::kDevice};
+  Weights weights = random_weights(0);
+  calibrate(settings, weights, graph, batch.next());
+  const std::vector<Seen> usual = run("tuned", graph, settings, weights, 1);
+  const Variable precompiled("STAND_IN_PRECOMPILED", "1");
+  EXPECT_EQ(mismatches(run("tuned", graph, settings, weights, 1), usual), "");
+  EXPECT_THAT(compiled_engine().load(settings, weights)->workload(graph)->notes(),
+              testing::Contains(testing::HasSubstr("in 20 of 20 convolutions")));
 }
 
 TEST(CudaEngine, ItsCheckCatchesEachBrokenKernel) {

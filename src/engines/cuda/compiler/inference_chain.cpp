@@ -44,13 +44,17 @@ void add_quantized(Compiler& c, const Chain& chain) {
                           row("scales in units", [=] { return times(quantize().scales, unit); }));
     fused = with(fused, Convolution::kBias, row("bias in units", [=] { return times(biases(), unit); }));
     fused.convolution.relu = chain.relu;
+    const auto adding = [&](const Tensor& residual, float factor) {
+      return with(with(fused, Convolution::kResidual, residual), Convolution::kResidualScale,
+                  row("residual scale", [count = y.channels, factor] { return std::vector(count, factor); }));
+    };
     if (chain.residual >= 0) {
-      const Tensor& residual = c.values[chain.residual];
-      const auto factors = [count = y.channels, factor = residual.scale * unit] { return std::vector(count, factor); };
-      fused = with(with(fused, Convolution::kResidual, residual), Convolution::kResidualScale,
-                   row("residual scale", factors));
+      ways.push_back({adding(c.values[chain.residual], c.values[chain.residual].scale * unit)});
+    } else {
+      // cuDNN's precompiled int8 fusions all have a residual. One that counts for nothing opens them to this layer.
+      if (in_int8 && y.type == DType::kInt8) ways.push_back({adding(y, 0)});
+      ways.push_back({fused});
     }
-    ways.push_back({fused});
   }
   c.plan.add_one_of(std::move(ways));
 }

@@ -104,15 +104,26 @@ const ConvolutionAlgorithm* Autotuner::algorithm_for(const Convolution& convolut
   return &*algorithm;
 }
 
-size_t Autotuner::choose(const std::string& key, const std::vector<std::function<void()>>& ways) {
-  if (ways.size() == 1 || methods_ == Methods::kOurs) return 0;
-  if (methods_ != Methods::kTimed) return ways.size() - 1;
-  if (const auto known = remembered(key, ways.size())) return *known;
-  std::vector<double> seconds;
-  seconds.reserve(ways.size());
-  for (const std::function<void()>& way : ways) seconds.push_back(seconds_of(way));
-  const size_t winner = std::ranges::min_element(seconds) - seconds.begin();
-  cache_.put(key, winner);
+std::optional<size_t> Autotuner::choose(const std::string& key, size_t count,
+                                        const std::function<Run(size_t)>& prepare) {
+  if (count == 1 || methods_ != Methods::kTimed) {
+    for (size_t turn = 0; turn < count; ++turn) {
+      const size_t way = methods_ == Methods::kOurs ? turn : count - 1 - turn;
+      if (prepare(way)) return way;
+    }
+    return std::nullopt;
+  }
+  if (const auto known = remembered(key, count); known && prepare(*known)) return known;
+  std::optional<size_t> winner;
+  double least = INFINITY;
+  for (size_t way = 0; way < count; ++way) {
+    const Run run = prepare(way);
+    const double seconds = run ? seconds_of(run) : INFINITY;
+    if (seconds >= least) continue;
+    least = seconds;
+    winner = way;
+  }
+  if (winner) cache_.put(key, *winner);
   return winner;
 }
 

@@ -16,8 +16,10 @@ class Autotuner {
 
   // Null if there is none. It may run the convolution. The answer lives as long as this.
   const ConvolutionAlgorithm* algorithm_for(const Convolution& convolution, const Convolution::Addresses& addresses);
-  // Of several that all can run, the plainest first.
-  size_t choose(const std::string& key, const std::vector<std::function<void()>>& ways);
+  // One of `count` ways, the plainest first; or nothing if none can run. Readying one may take seconds, so `prepare` is
+  // asked for no more than need be. It gives an empty function for a way that cannot run.
+  using Run = std::function<void()>;
+  std::optional<size_t> choose(const std::string& key, size_t count, const std::function<Run(size_t)>& prepare);
 
   // Large enough for each algorithm that has been given out.
   void* workspace() const { return workspace_.data_ptr(); }

@@ -136,23 +136,18 @@ Executor::Run Executor::prepare(const Way& way) {
 }
 
 Executor::Run Executor::settle(const Action& action) {
-  std::vector<Run> usable;
-  bool has_plain = false;
-  for (const Way& way : action.ways) {
-    if (Run prepared = prepare(way)) usable.push_back(std::move(prepared));
-    if (&way == action.ways.data()) has_plain = !usable.empty();
-  }
-  if (usable.empty()) {
+  const std::optional<size_t> chosen =
+      autotuner_.choose(key_of(action), action.ways.size(), [&](size_t way) { return prepare(action.ways[way]); });
+  if (!chosen) {
     const Convolution& convolution = first_of<Convolve>(action)->convolution;
     const std::string cause = "cuDNN has no algorithm for the " + describe(convolution);
     if (autotuner_.ran_short() || std::max(element_count(convolution.x), element_count(convolution.y)) > INT_MAX)
       throw DoesNotFit(cause + ", at this size", "lower --batch");
     throw Unsupported(cause, "use another --precision, or --engine torch");
   }
-  const size_t chosen = autotuner_.choose(key_of(action), usable);
   choices_ += action.ways.size() > 1 ? 1 : 0;
-  fused_ += chosen > 0 || !has_plain ? 1 : 0;
-  return usable[chosen];
+  fused_ += *chosen > 0 ? 1 : 0;
+  return prepare(action.ways[*chosen]);
 }
 
 void Executor::tune(const std::function<std::vector<at::Tensor>()>& inputs) {

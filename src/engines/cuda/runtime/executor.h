@@ -32,7 +32,7 @@ class Executor {
   int choices() const { return choices_; }
 
  private:
-  using Run = std::function<void()>;
+  using Run = Autotuner::Run;
 
   void* address(const Tensor& tensor) const;
   void bind(const std::vector<at::Tensor>& inputs);
