@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/math/random.h"
+#include "engines/calibration.h"
 #include "engines/registry.h"
-#include "engines/torch/calibration.h"
 #include "graph/builder.h"
 
 namespace gradmark {

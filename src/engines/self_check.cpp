@@ -5,8 +5,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "engines/calibration.h"
 #include "engines/registry.h"
-#include "engines/torch/calibration.h"
 #include "graph/builder.h"
 #include "graph/passes/fusion.h"
 #include "graph/synthetic.h"
@@ -35,6 +35,15 @@ double error_of(const std::vector<float>& got, const std::vector<float>& exact, 
   return std::isfinite(error) ? std::sqrt(error / size) : INFINITY;
 }
 
+Weights jittered(const Weights& weights) {
+  return {[weights](const Parameter& parameter) {
+    Random random{digest_of(parameter.name, 1)};
+    std::vector<float> values = weights(parameter);
+    for (float& value : values) value *= static_cast<float>(1 + random.uniform(-0x1p-20, 0x1p-20));
+    return values;
+  }};
+}
+
 // What one step gave. By parameter, it has the gradient or the running statistic.
 struct Observed {
   std::vector<float> output;
@@ -61,10 +70,10 @@ class ModelCheck {
   }
 
  private:
-  Observed observe(const Engine& engine, Precision precision, const Graph& graph) const {
+  Observed observe(const Engine& engine, Precision precision, const Graph& graph, const Weights& weights) const {
     EngineSettings settings = settings_;
     settings.precision = precision;
-    const auto workload = engine.load(settings, weights_)->workload(graph);
+    const auto workload = engine.load(settings, weights)->workload(graph);
     StepOutcome outcome = workload->step(inputs_);
     while (outcome.skipped && outcome.loss_scale >= 1) outcome = workload->step(inputs_);
     const std::span output = workload->output();
@@ -74,14 +83,17 @@ class ModelCheck {
     return seen;
   }
 
-  // Against torch in fp32. In a lower precision, each limit grows by three times torch's own error in that.
+  // Against torch in fp32. Each limit grows by three times what rounding does to torch's own answer: that of the lower
+  // precision, or in fp32 a change in the weights' last bits.
   std::vector<Deviation> compare(const Graph& graph) const {
     const Precision precision = settings_.precision;
     const Engine& reference = engine_named(kReferenceEngine, settings_.device);
-    const Observed exact = observe(reference, Precision::kFp32, graph);
-    const bool has_yardstick = precision != Precision::kFp32 && precision != Precision::kInt8;
-    const Observed yardstick = has_yardstick ? observe(reference, precision, graph) : exact;
-    const Observed ours = observe(*engine_, precision, graph);
+    const Observed exact = observe(reference, Precision::kFp32, graph, weights_);
+    const Observed yardstick =
+        precision == Precision::kInt8
+            ? exact
+            : observe(reference, precision, graph, precision == Precision::kFp32 ? jittered(weights_) : weights_);
+    const Observed ours = observe(*engine_, precision, graph, weights_);
 
     const Node& last = graph.nodes[graph.output];
     std::vector<Deviation> all{
@@ -98,12 +110,12 @@ class ModelCheck {
       const Parameter& parameter = graph.parameters[i];
       const double least = parameter.trainable ? kLeastGradient * kLeastGradient * squares / count : 1e-4;
       const double error = error_of(ours.parameters[i], exact.parameters[i], least);
+      const double slack = 3 * error_of(yardstick.parameters[i], exact.parameters[i], least);
       if (parameter.trainable) {
-        all.push_back({"the gradient of " + parameter.name, error,
-                       kGradientLimit + 3 * error_of(yardstick.parameters[i], exact.parameters[i], least)});
+        all.push_back({"the gradient of " + parameter.name, error, kGradientLimit + slack});
       } else if (precision == Precision::kFp32) {
         // With loss scaling, the engines may have taken different numbers of steps.
-        all.push_back({parameter.name, error, value_limit(precision)});
+        all.push_back({parameter.name, error, value_limit(precision) + slack});
       }
     }
     return all;

@@ -1,4 +1,4 @@
-#include "engines/torch/calibration.h"
+#include "engines/calibration.h"
 
 #include <ATen/ops/histc.h>
 #include <c10/core/InferenceMode.h>

@@ -7,8 +7,8 @@
 
 #include "base/text/units.h"
 #include "device/gpu.h"
+#include "engines/calibration.h"
 #include "engines/catalog/abilities.h"
-#include "engines/torch/calibration.h"
 #include "graph/counts.h"
 #include "graph/synthetic.h"
 

@@ -1,12 +1,12 @@
 #include <gmock/gmock.h>
 
 #include "data/image/resize.h"
+#include "engines/calibration.h"
 #include "engines/catalog/abilities.h"
 #include "engines/comparison.h"
 #include "engines/cuda/plan/kernel_source.h"
 #include "engines/every_layer.h"
 #include "engines/self_check.h"
-#include "engines/torch/calibration.h"
 #include "gpu/stand_in_device.h"
 #include "graph/synthetic.h"
 #include "models/catalog.h"

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "engines/arithmetic.h"
+#include "engines/calibration.h"
 #include "engines/comparison.h"
 #include "engines/every_layer.h"
 #include "engines/random_graphs.h"
-#include "engines/torch/calibration.h"
 #include "support/device.h"
 
 // Both tuned engines in int8 against the torch engine in fp32. The parameter says whether it is the CPU's.
