@@ -51,12 +51,12 @@ def openvino_job(args: argparse.Namespace, images: Any) -> timing.Job:
     model = openvino.Core().compile_model(file, "CPU", hints)
     if not args.throughput:
         request = model.create_infer_request()
-        request.set_input_tensor(openvino.Tensor(images, shared_memory=True))
+        request.set_input_tensor(openvino.Tensor(images))
         return timing.Job(lambda: float(request.infer(share_outputs=True)[0][0, 0]), args.batch)
 
     queue = openvino.AsyncInferQueue(model)
     for request in queue:
-        request.set_input_tensor(openvino.Tensor(images, shared_memory=True))
+        request.set_input_tensor(openvino.Tensor(images))
 
     def step() -> float:
         # A batch for each stream, so that none stands idle at the end.
