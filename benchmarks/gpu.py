@@ -190,13 +190,29 @@ def real_input(bench: Bench) -> Iterator[Row]:
     return beside_itself("JPEGs on 8 cores / synthetic", replace(RESNET, steps=100), real, usual, 0.9, bench)
 
 
-def memory(bench: Bench) -> Iterator[Row]:
+def memory(work: Work, rival: str, most: float, bench: Bench) -> Iterator[Row]:
     """Neither side's varies from run to run."""
-    work = bench.sized(replace(RESNET, steps=3))
+    work = bench.sized(replace(work, steps=3))
     ours = bench.ours(*bench.options(work), "--steps", work.steps, "--engine", "tuned")["memory"]["device_peak_bytes"]
-    with closing(bench.peer(EAGER, *bench.options(work))) as peer:
+    with closing(bench.peer(rival, *bench.options(work))) as peer:
         theirs = peer.time(work.steps)["device_peak_bytes"]
-    yield Row(f"train {work.model}: peak memory / {EAGER}", [ours / 1e9], [theirs / 1e9], "GB", most=0.75)
+    yield Row(f"train {work.model}: peak memory / {rival}", [ours / 1e9], [theirs / 1e9], "GB", most=most)
+
+
+def fp8(bench: Bench) -> Iterator[Row]:
+    keys = ("vocab_size", "hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads")
+    sizes = (64, 32, 64, 4, 2) if bench.is_rehearsal else (128256, 4096, 14336, 32, 8)
+    config = dict(zip(keys, sizes, strict=True)) | {"num_hidden_layers": 8, "max_position_embeddings": 8192}
+    length, steps = (8, 1) if bench.is_rehearsal else (4096, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps(config))
+        work = ["train", folder, "--engine", "tuned", "--batch", 2, "--sequence-length", length, "--steps", steps]
+
+        def rate(precision: str) -> float:
+            return float(bench.ours(*work, "--precision", precision)["throughput"]["value"])
+
+        rates = alternate({precision: partial(rate, precision) for precision in ("fp8", "bf16")}, bench.rounds)
+    yield Row("train eight of llama-8b's layers: fp8 / bf16", rates["fp8"], rates["bf16"], "tokens/s", 1.25)
 
 
 def cold_start(bench: Bench) -> Iterator[Row]:
@@ -213,13 +229,10 @@ def cold_start(bench: Bench) -> Iterator[Row]:
 
 RESNET = Work("train", "resnet50", 256, 25)
 GPT2 = Work("train", "gpt2", 16, 20, 1024)
-TRAININGS = (
-    RESNET,
-    Work("train", "bert-large", 32, 25, 384),
-    Work("train", "vit-b16", 128, 30),
-    GPT2,
-    Work("train", "llama-1b", 4, 15, 1024),
-)
+BERT = Work("train", "bert-large", 32, 25, 384)
+VIT = Work("train", "vit-b16", 128, 30)
+LLAMA = Work("train", "llama-1b", 4, 15, 1024)
+TRAININGS = (RESNET, BERT, VIT, GPT2, LLAMA)
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     **{work.model: partial(race, work, "torch", (EAGER,), 0.97) for work in TRAININGS},
     "probe": probe,
@@ -228,12 +241,15 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "tuned-inference": partial(race, Work("infer", "resnet50", 256, 150), "tuned", (COMPILED,), 1.2),
     "tuned-int8": int8,
     "tuned-input": real_input,
-    "tuned-memory": memory,
+    "tuned-memory": partial(memory, RESNET, EAGER, 0.75),
     "tuned-latency": partial(race, Work("infer", "resnet50", 1, 2000), "tuned", (COMPILED,), 1.2),
     "tuned-resnet152": partial(race, Work("train", "resnet152", 128, 25), "tuned", (COMPILED,), 1.2),
     "tuned-inception3": partial(race, Work("train", "inception3", 128, 40), "tuned", (COMPILED,), 1.2),
     "tuned-start": cold_start,
-    "tuned-gpt2": partial(race, GPT2, "tuned", (COMPILED,), 1.0),
+    **{f"tuned-{work.model}": partial(race, work, "tuned", (COMPILED,), 1.15) for work in (GPT2, BERT, VIT)},
+    "tuned-llama-1b": partial(race, LLAMA, "tuned", (COMPILED,), 1.1),
+    "tuned-llama-memory": partial(memory, LLAMA, COMPILED, 0.8),
+    "tuned-fp8": fp8,
 }
 BATCHES = {
     "torch": [name for name in ROWS if not name.startswith("tuned")],
@@ -242,7 +258,7 @@ BATCHES = {
 
 
 def pretend_gpu(folder: str) -> None:
-    gpu = {"name": "stand-in", "uuid": "GPU-10000000", "capability": 75, "memory_mib": 16384}
+    gpu = {"name": "stand-in", "uuid": "GPU-10000000", "capability": 90, "memory_mib": 16384}
     (machine := Path(folder, "machine.json")).write_text(json.dumps({"driver": "0", "cuda": 13000, "gpus": [gpu]}))
     os.environ.update(STAND_IN_NVML=str(machine), LD_LIBRARY_PATH=str(BUILD / "tests" / "nvml"))
 

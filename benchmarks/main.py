@@ -29,6 +29,7 @@ COMPARISONS = {
     "memory": storage.memory,
     "listing": storage.listing,
     "ranks": scaling.ranks,
+    "shards": scaling.shards,
     "projection": scaling.projection,
     "reports": reports.many,
 }

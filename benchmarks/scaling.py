@@ -1,4 +1,4 @@
-"""Two ranks beside their own ceiling and PyTorch's DistributedDataParallel, and the projection beside a slowed link."""
+"""Two ranks beside their own ceiling and PyTorch's DDP and FSDP2, and the projection beside a slowed link."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +19,16 @@ def ranks(settings: Settings) -> Iterator[Row]:
     figures = alternate(contenders, settings.rounds)
     yield Row("two one-core ranks / `--sync none`", figures["all-reduce"], figures["none"], "images/s", 0.9)
     yield Row("two one-core ranks / PyTorch DDP over Gloo", figures["all-reduce"], figures["ddp"], "images/s", 1)
+
+
+def shards(settings: Settings) -> Iterator[Row]:
+    work = ("--batch", 1, "--sequence-length", 256, "--warmup", 1, "--steps", 2)
+    contenders = {
+        "full": partial(rate, "train", "llama-135m", "--ranks", 2, "--threads", 1, "--shard", "full", *work),
+        "fsdp": partial(peer_rate, "fsdp_peer.py", *work),
+    }
+    figures = alternate(contenders, settings.rounds)
+    yield Row("llama-135m, `--shard full` / PyTorch's FSDP2 over Gloo", figures["full"], figures["fsdp"], "tokens/s", 1)
 
 
 def projection(settings: Settings) -> Iterator[Row]:

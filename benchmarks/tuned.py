@@ -47,6 +47,9 @@ RACES = {
     "resnet152": Race(Work("train", "resnet152", 8, 1), TRAINERS, {"fp32": 1.4}, ("glibc",)),
     "vgg16": Race(Work("train", "vgg16", 8, 1), TRAINERS, {"fp32": 1.4}, ("glibc",)),
     "bert-base": Race(Work("train", "bert-base", 8, 1, sequence_length=128), TRAINERS, {"fp32": 1.2}, ("glibc",)),
+    "llama-135m": Race(
+        Work("train", "llama-135m", 1, 1, sequence_length=512), (EAGER, COMPILED), {"fp32": 1.2}, ("glibc",)
+    ),
     "mnist-mlp": Race(Work("train", "mnist-mlp", 128, 200), TRAINERS, {"fp32": 2}),
 }
 

@@ -25,6 +25,7 @@ std::string name_of_call(const Call& call) {
   return std::visit<std::string>(
       Overloaded{[](const Launch& one) { return one.kernel.name; }, [](const Convolve&) { return "cuDNN"; },
                  [](const Multiply&) { return "cuBLAS"; },
+                 [](const OneOf<Attend, AttendBackward> auto&) { return "attention"; },
                  [](const OneOf<AllReduce, AwaitAllReduces> auto&) { return "NCCL"; }},
       call);
 }
@@ -108,11 +109,14 @@ int run(const std::vector<std::string>& words) {
                           .precision = parse_name<Precision>("precision", words[2])};
   const int batch = std::stoi(words[3]);
   const bool has_all = words[0] == "every-operation";
-  const Graph graph = has_all ? every_operation(batch)
-                              : find_model(words[0]).build(find_model(words[0]).usual_size(settings.mode, batch));
+  const Model* model = words[0].starts_with("every-") ? nullptr : &find_model(words[0]);
+  Graph graph = model != nullptr ? model->build(model->usual_size(settings.mode, batch)) : every_operation(batch);
+  if (words[0] == "every-transformer-operation")
+    graph = transformer_with_every_layer(batch, 1024, 2048, /*dropout=*/0.1F);
   if (const auto obstacle = cuda_cannot_compile(graph)) throw InputError("there are no kernels for " + *obstacle);
   settings.ranges = std::make_shared<const Ranges>(graph.nodes.size(), 3);
-  if (has_all) settings.optimizer.kind = OptimizerKind::kAdamW;
+  settings.optimizer = model != nullptr ? model->optimizer : Optimizer{.kind = OptimizerKind::kAdamW};
+  settings.keeps_output = model == nullptr || !model->is_language_model;
   const Weights weights = random_weights(0);
   Program program = compile(graph, settings, weights, kMultiprocessors);
   print_traffic(program.plan);

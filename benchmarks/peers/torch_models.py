@@ -106,18 +106,35 @@ def bert(batch: int, length: int) -> Task:
     return Task(model, partial(torch.optim.AdamW, lr=3e-5), draw, loss, batch)
 
 
-def gpt2(batch: int, length: int) -> Task:
-    from transformers import GPT2Config, GPT2LMHeadModel
-
-    model = GPT2LMHeadModel(GPT2Config(activation_function="gelu_pytorch_tanh"))
-
+def language_model(model: nn.Module, vocabulary: int, batch: int, length: int) -> Task:
     def draw() -> tuple[Tensor, ...]:
-        return tuple(torch.randint(50257, (2, batch, length)))
+        return tuple(torch.randint(vocabulary, (2, batch, length)))
 
     def loss(tokens: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(model(tokens, use_cache=False).logits.flatten(0, 1), labels.flatten())
 
     return Task(model, partial(torch.optim.AdamW, lr=3e-5), draw, loss, batch * length)
+
+
+def gpt2(batch: int, length: int) -> Task:
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    return language_model(GPT2LMHeadModel(GPT2Config(activation_function="gelu_pytorch_tanh")), 50257, batch, length)
+
+
+def llama(batch: int, length: int) -> Task:
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        tie_word_embeddings=True,
+    )
+    return language_model(LlamaForCausalLM(config), config.vocab_size, batch, length)
 
 
 def bilstm(batch: int, length: int) -> Task:
@@ -137,4 +154,5 @@ def bilstm(batch: int, length: int) -> Task:
 def task(name: str, batch: int, length: int, layout: torch.memory_format) -> Task:
     if name in ("resnet50", "resnet152", "vgg16"):
         return imagenet(name, batch, layout)
-    return {"bert-base": bert, "gpt2": gpt2, "imdb-bilstm": bilstm, "mnist-mlp": mlp}[name](batch, length)
+    others = {"bert-base": bert, "gpt2": gpt2, "llama-135m": llama, "imdb-bilstm": bilstm, "mnist-mlp": mlp}
+    return others[name](batch, length)

@@ -117,6 +117,7 @@ void conclude(Result& result) {
   result.throughput = Throughput{.value = value, .unit = result.model.unit};
   if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
   if (result.settings.mode == Mode::kProbe) return;
+  if (result.settings.ranks > 1) result.throughput_per_rank = value / result.settings.ranks.value_or(1);
   if (result.settings.computes() && result.model.flops_per_sample) {
     result.flops_per_second = value * *result.model.flops_per_sample;
   }

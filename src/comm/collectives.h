@@ -56,6 +56,13 @@ class Collectives {
   virtual void broadcast(const CommBuffer& buffer) = 0;
   // Returns at once. Other calls may follow before the wait.
   virtual Work all_reduce_async(const CommBuffer& buffer, ReduceOp op = ReduceOp::kSum) = 0;
+  // These two also return at once, and work in place on a buffer that has an equal part for each rank. The first fills
+  // the others' parts, and the second leaves the sum in this rank's.
+  virtual Work all_gather_async(const CommBuffer& /*buffer*/) { cannot_shard(); }
+  virtual Work reduce_scatter_async(const CommBuffer& /*buffer*/) { cannot_shard(); }
+  // Around the collectives of a step that waits for some of them before its backward pass is over.
+  virtual void begin_step() {}
+  virtual void end_step() {}
 
   // The seconds that each of `count` all-reduces of this many bytes takes, back to back and with nothing else going on.
   // An untimed one comes first, which makes the connections for that size and brings the ranks into step.
@@ -71,6 +78,11 @@ class Collectives {
   // Returns once every rank has called it.
   void barrier();
   bool all_agree(uint64_t value);
+
+ private:
+  [[noreturn]] static void cannot_shard() {
+    throw Unsupported("these collectives cannot shard a model", "use --collectives gloo or nccl");
+  }
 };
 
 // An eighth of the gradients, so that most of them can travel during the backward pass; but not so little that latency

@@ -19,6 +19,7 @@ constexpr at::ScalarType to_aten(DType type) {
     case DType::kFp16: return at::kHalf;
     case DType::kInt8: return at::kChar;
     case DType::kFp8: return at::kFloat8_e4m3fn;
+    case DType::kE5m2: return at::kFloat8_e5m2;
     case DType::kFp64: return at::kDouble;
     case DType::kUint8: return at::kByte;
     case DType::kInt32: return at::kInt;

@@ -10,17 +10,6 @@
 namespace gradmark {
 namespace {
 
-template <class Expected>
-double relative_error(std::span<const float> got, const std::vector<Expected>& expected) {
-  double error = 0;
-  double size = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    error += std::pow(got[i] - expected[i], 2);
-    size += std::pow(expected[i], 2);
-  }
-  return std::isfinite(error) ? std::sqrt(error / size) : INFINITY;
-}
-
 Graph small_network(int batch, int side) {
   Graph graph;
   const Builder b(graph);
@@ -63,7 +52,7 @@ Deviation check_convolution(const Engine& engine, EngineSettings settings) {
   constexpr int64_t kChannels = 32;
   constexpr int64_t kSide = 16;
   constexpr int64_t kPixels = kSide * kSide;
-  settings.peers = nullptr;
+  settings = settings.alone();
   Graph graph;
   const Builder b(graph);
   b.minimize_dot(b.conv(b.learned({1, kChannels, kSide, kSide}), {.channels = kChannels, .kernel = 3}));
@@ -101,7 +90,7 @@ Deviation check_convolution(const Engine& engine, EngineSettings settings) {
 Deviation check_network(const Engine& engine, EngineSettings settings) {
   constexpr int kBatch = 8;
   constexpr int kSide = 64;
-  settings.peers = nullptr;
+  settings = settings.alone();
   const Graph graph = small_network(kBatch, kSide);
   Random random{0};
   std::vector<uint8_t> pixels(size_t{3} * kBatch * kSide * kSide);

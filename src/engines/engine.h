@@ -36,15 +36,28 @@ struct EngineSettings {
   Methods methods = Methods::kByRule;
   // For int8, from calibrate().
   std::shared_ptr<const Ranges> ranges;
+  // With shards and no peers, a rank takes the memory that it would, and computes nonsense.
+  Strategy strategy;
+  int rank = 0;
+  // False if nobody will ask for a training step's output, which for a language model is large.
+  bool keeps_output = true;
 
+  // For a check of the arithmetic, which runs by itself and is asked for its output.
+  EngineSettings alone() const {
+    EngineSettings plain = *this;
+    plain.peers = nullptr;
+    plain.strategy = {};
+    plain.keeps_output = true;
+    return plain;
+  }
   bool on_cpu() const { return device.is_cpu(); }
   PrecisionPolicy policy() const { return policy_of(precision); }
   // Scaling the loss's gradient by this makes the sum over ranks their mean, at no cost.
   float gradient_scale() const { return peers == nullptr ? 1 : 1 / static_cast<float>(peers->ranks()); }
 };
 
-// One batch: an array for each of Graph::inputs. It need only live through start_step(). It is in host memory, unless
-// start_step_on_device() takes it.
+// One batch, or a step's micro-batches end to end: an array for each of Graph::inputs. It need only live through
+// start_step(). It is in host memory, unless start_step_on_device() takes it.
 using Inputs = std::vector<std::span<const std::byte>>;
 
 // Seconds on a device's own clock.
@@ -65,6 +78,14 @@ struct ProfileSpan {
   double seconds = 0;
 };
 
+// Sums over every pass through a layer of experts so far.
+struct ExpertLoad {
+  double passes = 0;
+  // The busiest expert's tokens over the mean, and the share of experts that got none.
+  double imbalance = 0;
+  double idle = 0;
+};
+
 struct StepOutcome {
   // Training only.
   std::optional<double> loss;
@@ -76,6 +97,7 @@ struct StepOutcome {
   std::optional<DeviceTiming> device;
   // In generation: how long each token took, the first from the start of the step.
   std::vector<double> token_seconds;
+  ExpertLoad experts;
 };
 
 // A model that is ready to run at one shape, with its optimiser's state.
@@ -114,7 +136,8 @@ class Workload {
   // the device, and is that of the step that started last.
   virtual std::span<const float> output() = 0;
 
-  // In training: a parameter as it is now, and its gradient in the last step, row-major.
+  // In training: a parameter as it is now, and its gradient in the last step, row-major. With shards, all ranks must
+  // ask alike.
   virtual std::vector<float> parameter(int index) = 0;
   virtual std::vector<float> gradient(int index) = 0;
 };
@@ -138,7 +161,7 @@ class Engine {
   virtual std::optional<Diagnostic> unavailable_reason(const Graph& graph, const EngineSettings& settings) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const = 0;
   // Whether a figure for this graph stands only once a small step has been compared with the reference engine's.
-  virtual bool needs_comparison(const Graph& /*graph*/) const { return false; }
+  virtual bool needs_comparison(const Graph& /*graph*/, const EngineSettings& /*settings*/) const { return false; }
 
   // The vector instructions that its CPU code uses in this process.
   virtual std::string instruction_set() const = 0;

@@ -24,15 +24,14 @@ double value_limit(Precision precision) {
   return precision == Precision::kInt8 ? 0.15 : 0.02;
 }
 
-double squares_of(const std::vector<float>& values) {
-  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+// Where torch itself gives no number in that precision, there is nothing to judge by, and the check fails.
+Deviation with_slack(std::string what, double error, double limit, double yardsticks_error) {
+  if (std::isfinite(yardsticks_error)) return {std::move(what), error, limit + 3 * yardsticks_error};
+  return {what + ", which cannot be judged since torch's is not finite in this precision,", INFINITY, limit};
 }
 
-double error_of(const std::vector<float>& got, const std::vector<float>& exact, double least_square = 0) {
-  double error = 0;
-  for (size_t i = 0; i < exact.size(); ++i) error += std::pow(got.at(i) - exact[i], 2);
-  const double size = std::max({squares_of(exact), least_square * static_cast<double>(exact.size()), 1e-30});
-  return std::isfinite(error) ? std::sqrt(error / size) : INFINITY;
+double squares_of(const std::vector<float>& values) {
+  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
 }
 
 Weights jittered(const Weights& weights) {
@@ -97,8 +96,9 @@ class ModelCheck {
 
     const Node& last = graph.nodes[graph.output];
     std::vector<Deviation> all{
-        {last.name.empty() ? "the output of a " + kind_of(last.operation) : "the output of " + last.name,
-         error_of(ours.output, exact.output), value_limit(precision) + 3 * error_of(yardstick.output, exact.output)}};
+        with_slack(last.name.empty() ? "the output of a " + kind_of(last.operation) : "the output of " + last.name,
+                   relative_error(ours.output, exact.output), value_limit(precision),
+                   relative_error(yardstick.output, exact.output))};
     double squares = 0;
     double count = 0;
     for (size_t i = 0; i < exact.parameters.size(); ++i) {
@@ -109,13 +109,13 @@ class ModelCheck {
     for (size_t i = exact.parameters.size(); i-- > 0;) {
       const Parameter& parameter = graph.parameters[i];
       const double least = parameter.trainable ? kLeastGradient * kLeastGradient * squares / count : 1e-4;
-      const double error = error_of(ours.parameters[i], exact.parameters[i], least);
-      const double slack = 3 * error_of(yardstick.parameters[i], exact.parameters[i], least);
+      const double error = relative_error(ours.parameters[i], exact.parameters[i], least);
+      const double theirs = relative_error(yardstick.parameters[i], exact.parameters[i], least);
       if (parameter.trainable) {
-        all.push_back({"the gradient of " + parameter.name, error, kGradientLimit + slack});
+        all.push_back(with_slack("the gradient of " + parameter.name, error, kGradientLimit, theirs));
       } else if (precision == Precision::kFp32) {
         // With loss scaling, the engines may have taken different numbers of steps.
-        all.push_back({parameter.name, error, value_limit(precision) + slack});
+        all.push_back(with_slack(parameter.name, error, value_limit(precision), theirs));
       }
     }
     return all;
@@ -123,7 +123,12 @@ class ModelCheck {
 
   // By bisection, with each layer in turn as the graph's output.
   Deviation first_wrong_layer() const {
-    const std::vector<FusionGroup> groups = fuse(*graph_, graph_->output);
+    std::vector<FusionGroup> groups = fuse(*graph_, graph_->output);
+    // These have no value of their own.
+    std::erase_if(groups, [&](const FusionGroup& group) {
+      const Node& node = graph_->nodes[group.output];
+      return node.is(op::Activation::kSilu) || (node.is<op::Reshape>() && node.shape.size() == 3);
+    });
     const auto at = [&](int id) {
       Graph shorter = *graph_;
       shorter.output = id;
@@ -173,8 +178,8 @@ Deviation check_optimizer(const Engine& engine, EngineSettings settings) {
     std::ranges::transform(values, weights(graph.parameters[0]), values.begin(), std::minus());
     return values;
   };
-  return {"the optimiser's update", error_of(moves(engine), moves(engine_named(kReferenceEngine, settings.device))),
-          1e-2};
+  return {"the optimiser's update",
+          relative_error(moves(engine), moves(engine_named(kReferenceEngine, settings.device))), 1e-2};
 }
 
 }  // namespace
@@ -182,7 +187,7 @@ Deviation check_optimizer(const Engine& engine, EngineSettings settings) {
 // In 16 bits the deep gradients of any code are far off, so fp32 goes first and holds our own kernels closely. The
 // case's precision then takes the library's fusions.
 Deviation check_model(const Engine& engine, EngineSettings settings, const Graph& graph) {
-  settings.peers = nullptr;
+  settings = settings.alone();
   settings.several_batches = false;
   const Precision asked = settings.precision;
   std::vector<Deviation> all;

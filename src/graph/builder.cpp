@@ -188,8 +188,9 @@ Value Builder::one_hot(const Value& indices, int count) const {
 }
 
 Value Builder::layer_norm(const Value& x, op::LayerNorm norm) const {
-  std::vector<int> parameters{parameter("weight", {.shape = {x.features()}, .centre = 1})};
-  if (!norm.rms) parameters.push_back(parameter("bias", {.shape = {x.features()}}));
+  const int width = x.features() / norm.heads;
+  std::vector<int> parameters{parameter("weight", {.shape = {width}, .centre = 1})};
+  if (!norm.rms) parameters.push_back(parameter("bias", {.shape = {width}}));
   return append(norm, {x.node}, std::move(parameters), x.shape);
 }
 
@@ -199,6 +200,22 @@ Value Builder::attention(const std::vector<Value>& parts, op::Attention attentio
   require(shape.size() == 3 && shape[2] % attention.heads == 0, parts[0], "[N, T, heads * D]");
   if (!style_.drops_out) attention.dropout = 0;
   return append(std::move(attention), nodes_of(parts), {}, std::move(shape));
+}
+
+Value Builder::experts(const Value& x, op::Experts experts, const std::array<const char*, 3>& names) const {
+  require(x.shape.size() == 3, x, "[N, T, C]");
+  std::vector<int> parameters{
+      parameter("gate.weight", {.shape = {experts.count, x.features()}, .spread = style_.spread})};
+  for (int expert = 0; expert < experts.count; ++expert) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Shape shape = i < 2 ? Shape{experts.width, x.features()} : Shape{x.features(), experts.width};
+      // They are never tied, and too many to search through.
+      parameters.push_back(static_cast<int>(graph_->parameters.size()));
+      graph_->parameters.push_back(
+          styled(fmt::format("experts.{}.{}.weight", expert, names.at(i)), {.shape = shape, .spread = style_.spread}));
+    }
+  }
+  return append(experts, {x.node}, std::move(parameters), x.shape);
 }
 
 Value Builder::lstm(const Value& x, op::Lstm lstm) const {
@@ -252,11 +269,16 @@ Value Builder::append(Operation operation, std::vector<int> inputs, std::vector<
   return {static_cast<int>(graph_->nodes.size()) - 1, std::move(shape)};
 }
 
-int Builder::parameter(std::string_view suffix, Parameter parameter) const {
+Parameter Builder::styled(std::string_view suffix, Parameter parameter) const {
   parameter.name = qualified(scope_, suffix);
   parameter.frozen = parameter.trainable && style_.frozen;
   parameter.trainable = parameter.trainable && !style_.frozen;
   parameter.may_be_fresh = style_.may_be_fresh;
+  return parameter;
+}
+
+int Builder::parameter(std::string_view suffix, Parameter parameter) const {
+  parameter = styled(suffix, std::move(parameter));
   auto& all = graph_->parameters;
   const auto tied = std::ranges::find(all, parameter.name, &Parameter::name);
   if (tied == all.end()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -80,6 +81,8 @@ class Builder {
   Value one_hot(const Value& indices, int count) const;
   Value layer_norm(const Value& x, op::LayerNorm norm) const;
   Value attention(const std::vector<Value>& parts, op::Attention attention) const;
+  // `names` are those of an expert's three matrices.
+  Value experts(const Value& x, op::Experts experts, const std::array<const char*, 3>& names) const;
   Value lstm(const Value& x, op::Lstm lstm) const;
 
   // Each of these ends the graph: it adds the inputs that the loss needs, and marks the output and the loss.
@@ -96,6 +99,7 @@ class Builder {
 
  private:
   Value append(Operation operation, std::vector<int> inputs, std::vector<int> parameters, Shape shape) const;
+  Parameter styled(std::string_view suffix, Parameter parameter) const;
   void end_with(Operation loss, const std::vector<Value>& values) const;
   Shape window_shape(const Value& x, int64_t channels, const Shape& window, int stride, const Shape& padding,
                      bool rounds_up = false) const;

@@ -61,6 +61,10 @@ double flop_count(const Graph& graph, const Node& node, Phase phase) {
 
   if (node.is<op::Attention>()) return (backward ? 8 : 4) * elements(node.shape) * static_cast<double>(node.shape[1]);
   if (node.is<op::Lstm>()) return lstm_flops(graph, node, phase);
+  if (const auto* experts = std::get_if<op::Experts>(&node.operation)) {
+    const int passes = backward && graph.parameters[node.parameters[0]].trainable ? 2 : 1;
+    return 2 * passes * elements(node.shape) * (experts->count + 3.0 * experts->chosen * experts->width);
+  }
   if (!node.is<op::Conv, op::Linear>()) return 0;
   const Parameter& weight = graph.parameters[node.parameters[0]];
   const auto outputs = static_cast<double>(node.is<op::Conv>() ? node.shape[1] : node.shape.back());

@@ -12,8 +12,8 @@ int64_t parameter_count(const Graph& graph);
 int64_t trained_parameter_count(const Graph& graph);
 
 // For the whole batch. A multiply-add is two FLOPs. Only matrix products count: convolutions as computed directly,
-// linear layers, LSTMs, and attention over all pairs, masked or not. Training adds as much again for the gradient of
-// each factor that needs one.
+// linear layers, LSTMs, the experts that a token is sent to, and attention over all pairs, masked or not. Training adds
+// as much again for the gradient of each factor that needs one.
 double flop_count(const Graph& graph, Mode mode);
 
 // The same for one pass of one node.

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <array>
 
 namespace gradmark {
@@ -32,10 +33,13 @@ std::string kind_of(const Operation& operation) {
                               "cross_entropy",
                               "binary_cross_entropy",
                               "multibox",
-                              "dot"};
+                              "dot",
+                              "experts"};
   static_assert(kKinds.size() == std::variant_size_v<Operation>);
   return kKinds.at(operation.index());
 }
+
+size_t Graph::port_of(int id) const { return std::ranges::find(inputs, id) - inputs.begin(); }
 
 std::vector<bool> Graph::needed_for(int target) const {
   std::vector<bool> needed(nodes.size());

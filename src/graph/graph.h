@@ -43,6 +43,7 @@ struct Node {
   bool is() const {
     return (std::holds_alternative<Ops>(operation) || ...);
   }
+  bool is(op::Activation kind) const { return is<op::Activation>() && std::get<op::Activation>(operation) == kind; }
   bool is_loss() const { return is<op::CrossEntropy, op::BinaryCrossEntropy, op::MultiBox, op::Dot>(); }
 };
 
@@ -68,6 +69,8 @@ struct Graph {
   const Handwritten* handwritten() const { return std::get_if<Handwritten>(&body); }
   const OnnxFile* onnx_file() const { return std::get_if<OnnxFile>(&body); }
 
+  // An op::Input node's position in a batch.
+  size_t port_of(int id) const;
   // For each node, whether `target` depends on it.
   std::vector<bool> needed_for(int target) const;
   // For each node, the nodes that read it on the way to `target`, once for each time that they do.

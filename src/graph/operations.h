@@ -130,6 +130,8 @@ struct OneHot {};
 struct LayerNorm {
   float epsilon = 1e-5F;
   bool rms = false;
+  // Above 1, the axis is this many heads, which are normalised apart with the same parameters.
+  int heads = 1;
 };
 
 // Scaled dot-product attention of queries, keys and values, each [N, T, heads * D]; or of all three side by side.
@@ -140,6 +142,19 @@ struct Attention {
   float dropout = 0;
   // For rotary positions, each of the D / 2 angles that one position turns by.
   std::vector<float> frequencies;
+  // If not 0, a causal query sees only this many positions, its own among them.
+  int window = 0;
+};
+
+// A mixture of experts: a router sends each token to some SwiGLU networks, and adds up their answers by its own
+// softmax. Parameters: the router's weight [count, C], then each expert's gate [width, C], up [width, C] and down [C,
+// width].
+struct Experts {
+  int count = 0;
+  int chosen = 0;
+  int width = 0;
+  // Whether the chosen ones' shares are scaled to add up to 1.
+  bool renormalizes = true;
 };
 
 // [N, T, C] to the last state of each direction. Parameters, for each direction: weight_ih, weight_hh, bias_ih, and a
@@ -167,7 +182,7 @@ using Operation = std::variant<op::Input, op::Normalize, op::Learned, op::Conv, 
                                op::MaxPool, op::AveragePool, op::GlobalAveragePool, op::Linear, op::Activation,
                                op::Dropout, op::Multiply, op::Concat, op::Reshape, op::Transpose, op::Summarize,
                                op::Embedding, op::Positions, op::OneHot, op::LayerNorm, op::Attention, op::Lstm,
-                               op::CrossEntropy, op::BinaryCrossEntropy, op::MultiBox, op::Dot>;
+                               op::CrossEntropy, op::BinaryCrossEntropy, op::MultiBox, op::Dot, op::Experts>;
 
 // "conv", "batch_norm".
 std::string kind_of(const Operation& operation);

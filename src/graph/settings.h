@@ -17,6 +17,25 @@ constexpr auto names_of(Mode /*tag*/) { return std::array{"train", "infer", "dat
 enum class Phase : uint8_t { kForward, kBackward, kExchange, kUpdate };
 constexpr auto names_of(Phase /*tag*/) { return std::array{"forward", "backward", "exchange", "update"}; }
 
+// What the ranks divide among them: the optimiser's state as in ZeRO-1, or also the weights and gradients as in FSDP.
+enum class Shard : uint8_t { kNone, kOptimizer, kFull };
+constexpr auto names_of(Shard /*tag*/) { return std::array{"none", "optimizer", "full"}; }
+
+// How training trades memory for time.
+struct Strategy {
+  Shard shard = Shard::kNone;
+  // That share what is sharded.
+  int ranks = 1;
+  // The micro-batches in a step. The graph is that of one.
+  int accumulate = 1;
+  // Whether a block keeps only its input, and computes the rest again for the backward pass.
+  bool recompute = false;
+
+  constexpr bool is_plain() const { return shard == Shard::kNone && accumulate == 1 && !recompute; }
+  // Under full sharding each block does all micro-batches while it has its weights, so that they travel once a step.
+  constexpr int batches_in_flight() const { return shard == Shard::kFull ? accumulate : 1; }
+};
+
 enum class OptimizerKind : uint8_t { kSgd, kMomentum, kNesterov, kAdam, kAdamW, kRmsProp, kAdadelta };
 constexpr auto names_of(OptimizerKind /*tag*/) {
   return std::array{"sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop", "adadelta"};

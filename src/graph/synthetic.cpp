@@ -31,6 +31,7 @@ void draw(const op::Input& input, Random& random, std::vector<std::byte>& bytes)
     case DType::kUint8:
     case DType::kInt8:
     case DType::kFp8:
+    case DType::kE5m2:
     case DType::kBool: return draw_all<uint8_t>(input, random, bytes);
     case DType::kInt32: return draw_all<int32_t>(input, random, bytes);
     case DType::kInt64: return draw_all<int64_t>(input, random, bytes);

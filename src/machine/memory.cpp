@@ -1,8 +1,10 @@
 #include "machine/memory.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/io/pseudo_files.h"
 #include "machine/cgroup.h"
@@ -36,5 +38,10 @@ std::optional<int64_t> available_memory() {
 std::optional<int64_t> resident_memory() { return kilobytes_in("/proc/self/status", "VmRSS"); }
 
 std::optional<int64_t> peak_resident_memory() { return kilobytes_in("/proc/self/status", "VmHWM"); }
+
+void reset_peak_resident_memory() {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << 5;
+}
 
 }  // namespace gradmark

@@ -14,5 +14,7 @@ std::optional<int64_t> available_memory();
 // This process's resident memory now, and the most that it has been.
 std::optional<int64_t> resident_memory();
 std::optional<int64_t> peak_resident_memory();
+// Gives back what has been freed, and starts the peak anew.
+void reset_peak_resident_memory();
 
 }  // namespace gradmark

@@ -18,7 +18,7 @@ Model bert(std::string name, int width, int depth, int usual_batch, int cpu_batc
     Value x = e.add(words, e.scope("token_type_embeddings").embedding(segments, 2, width));
     x = e.dropout(e.scope("LayerNorm").layer_norm(e.add_positions(x, "position_embeddings.weight", 512), kNorm),
                   kDropout);
-    for (int i = 0; i < depth; ++i) {
+    for (int i = 0; i < size.layers(depth); ++i) {
       const Builder s = b.scope("encoder.layer", i);
       const Value y =
           s.scope("attention.output.dense").linear(self_attention(s.scope("attention.self"), x, kDropout), width);

@@ -18,11 +18,13 @@ std::string attributes_of(const Operation& operation) {
                  [](const op::MaxPool& pool) { return fmt::format("{} {}", pool.kernel, pool.stride); },
                  [](const op::Activation& kind) { return std::to_string(static_cast<int>(kind)); },
                  [](const op::LayerNorm& norm) { return fmt::format("{}", norm.rms); },
+                 [](const op::Experts& experts) { return fmt::format("{} {}", experts.chosen, experts.renormalizes); },
                  [](const op::AveragePool& pool) { return fmt::format("{} {}", pool.kernel, pool.counts_padding); },
                  [](const op::Summarize& how) { return std::to_string(static_cast<int>(how)); },
 
                  [](const op::Attention& a) {
-                   return fmt::format("{} {} {} {}", a.heads, a.key_heads, a.causal, a.frequencies.size());
+                   return fmt::format("{} {} {} {}", a.heads, a.key_heads, a.causal, a.frequencies.size()) +
+                          (a.window > 0 ? fmt::format(" {}", a.window) : "");
                  },
                  [](const auto& /*other*/) { return std::string(); }},
       operation);

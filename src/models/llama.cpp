@@ -24,31 +24,47 @@ std::vector<float> rotary_frequencies(const LlamaConfig& config) {
   return frequencies;
 }
 
+Value llama_attention(const Builder& b, const Value& x, const op::Attention& attention, const ModelSize& size,
+                      const LlamaConfig& c) {
+  const auto project = [&](const char* name, int heads) {
+    return adapted(b.scope(name), x, {heads * c.head_dim, c.qkv_bias}, size);
+  };
+  std::vector parts{project("q_proj", attention.heads), project("k_proj", attention.key_heads),
+                    project("v_proj", attention.key_heads)};
+  if (c.qk_norm) {
+    const auto epsilon = static_cast<float>(c.rms_norm_eps);
+    parts[0] = b.scope("q_norm").layer_norm(parts[0], {.epsilon = epsilon, .rms = true, .heads = attention.heads});
+    parts[1] = b.scope("k_norm").layer_norm(parts[1], {.epsilon = epsilon, .rms = true, .heads = attention.key_heads});
+  }
+  return adapted(b.scope("o_proj"), b.attention(parts, attention), {c.hidden_size, c.output_bias}, size);
+}
+
+Value swiglu(const Builder& b, const Value& x, const LlamaConfig& c) {
+  const Value gate =
+      b.activate(b.scope("mlp.gate_proj").linear(x, {c.intermediate_size, c.mlp_bias}), op::Activation::kSilu);
+  const Value y = b.multiply(gate, b.scope("mlp.up_proj").linear(x, {c.intermediate_size, c.mlp_bias}));
+  return b.scope("mlp.down_proj").linear(y, {c.hidden_size, c.mlp_bias});
+}
+
+Value mixture(const Builder& b, const Value& x, const LlamaConfig& c) {
+  return c.has_mixtrals_names ? b.scope("block_sparse_moe").experts(x, c.experts, {"w1", "w3", "w2"})
+                              : b.scope("mlp").experts(x, c.experts, {"gate_proj", "up_proj", "down_proj"});
+}
+
 void define_llama(const Builder& root, const ModelSize& size, const LlamaConfig& c) {
   const op::LayerNorm norm{.epsilon = static_cast<float>(c.rms_norm_eps), .rms = true};
-  const op::Attention attention{c.num_attention_heads, c.num_key_value_heads, /*causal=*/true,
-                                static_cast<float>(c.attention_dropout), rotary_frequencies(c)};
+  op::Attention attention{c.num_attention_heads, c.num_key_value_heads, /*causal=*/true,
+                          static_cast<float>(c.attention_dropout), rotary_frequencies(c)};
   const Builder b = transformer_style(root, size);
   const Value tokens = b.scope("input_ids").indices(c.vocab_size, {size.batch, size.sequence_length});
   Value x = b.scope("model.embed_tokens").embedding(tokens, c.vocab_size, c.hidden_size);
-  for (int i = 0; i < c.num_hidden_layers; ++i) {
+  for (int i = 0; i < size.layers(c.num_hidden_layers); ++i) {
     const Builder s = b.scope("model.layers", i);
-    const Builder a = s.scope("self_attn");
-    const auto project = [&](const char* name, const Value& from, int features) {
-      return adapted(a.scope(name), from, {features, c.attention_bias}, size);
-    };
-    Value y = s.scope("input_layernorm").layer_norm(x, norm);
-    y = a.attention(
-        {project("q_proj", y, attention.heads * c.head_dim), project("k_proj", y, attention.key_heads * c.head_dim),
-         project("v_proj", y, attention.key_heads * c.head_dim)},
-        attention);
-    x = s.add(project("o_proj", y, c.hidden_size), x);
-
-    y = s.scope("post_attention_layernorm").layer_norm(x, norm);
-    const Value gate =
-        s.activate(s.scope("mlp.gate_proj").linear(y, {c.intermediate_size, c.mlp_bias}), op::Activation::kSilu);
-    y = s.multiply(gate, s.scope("mlp.up_proj").linear(y, {c.intermediate_size, c.mlp_bias}));
-    x = s.add(s.scope("mlp.down_proj").linear(y, {c.hidden_size, c.mlp_bias}), x);
+    attention.window = c.windows.empty() ? 0 : c.windows[i];
+    x = s.add(llama_attention(s.scope("self_attn"), s.scope("input_layernorm").layer_norm(x, norm), attention, size, c),
+              x);
+    const Value y = s.scope("post_attention_layernorm").layer_norm(x, norm);
+    x = s.add(!c.is_sparse.empty() && c.is_sparse[i] ? mixture(s, y, c) : swiglu(s, y, c), x);
   }
   predict_tokens(b.scope(c.tie_word_embeddings ? "model.embed_tokens" : "lm_head"),
                  b.scope("model.norm").layer_norm(x, norm), c.vocab_size, size);
@@ -58,17 +74,8 @@ void define_llama(const Builder& root, const ModelSize& size, const LlamaConfig&
 }  // namespace
 
 Model llama(std::string name, std::string summary, const LlamaConfig& config) {
-  return without_images(
-      {.name = std::move(name),
-       .summary = std::move(summary),
-       .unit = "tokens/s",
-       .usual_batch = 8,
-       .cpu_batch = 1,
-       .sequence_length = std::min(1024, config.max_position_embeddings),
-       .longest_sequence = config.max_position_embeddings,
-       .is_language_model = true,
-       .optimizer = kTransformerOptimizer,
-       .define = [config](const Builder& b, const ModelSize& size) { define_llama(b, size, config); }});
+  return language_model(std::move(name), std::move(summary), config.max_position_embeddings,
+                        [config](const Builder& b, const ModelSize& size) { define_llama(b, size, config); });
 }
 
 std::vector<Model> llamas() {
@@ -76,7 +83,9 @@ std::vector<Model> llamas() {
           llama("llama-1b", "shaped as Llama 3.2 1B",
                 {128'256, 2048, 8192, 16, 32, 8, 64, 131'072, true, 500'000, {32, 8192}}),
           llama("llama-8b", "shaped as Llama 3.1 8B",
-                {128'256, 4096, 14'336, 32, 32, 8, 128, 131'072, false, 500'000, {8, 8192}})};
+                {128'256, 4096, 14'336, 32, 32, 8, 128, 131'072, false, 500'000, {8, 8192}}),
+          llama("llama-70b", "shaped as Llama 3.1 70B",
+                {128'256, 8192, 28'672, 80, 64, 8, 128, 131'072, false, 500'000, {8, 8192}})};
 }
 
 }  // namespace gradmark

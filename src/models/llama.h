@@ -1,13 +1,11 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-
 #include "models/model.h"
 
 namespace gradmark {
 
-// The members are named as in a Hugging Face config.json.
+// Llama, and the families that vary it: Mistral, Qwen2, Qwen3, Mixtral and Qwen3-MoE. The members are named as in a
+// Hugging Face config.json, where that has them.
 struct LlamaConfig {
   struct RopeScaling {
     double factor = 1;
@@ -30,13 +28,18 @@ struct LlamaConfig {
   RopeScaling rope_scaling;
   double rms_norm_eps = 1e-5;
   double attention_dropout = 0;
-  bool attention_bias = false;
+  bool qkv_bias = false;
+  bool output_bias = false;
   bool mlp_bias = false;
+  // An RMS norm on each head's queries and keys.
+  bool qk_norm = false;
+  // By layer: its sliding window or 0, and whether it has the experts. Either may be empty.
+  std::vector<int> windows;
+  std::vector<bool> is_sparse;
+  op::Experts experts;
+  bool has_mixtrals_names = false;
 };
 
 Model llama(std::string name, std::string summary, const LlamaConfig& config);
-
-// From a config.json, or the folder that holds it. Throws InputError.
-LlamaConfig read_llama_config(const std::filesystem::path& path);
 
 }  // namespace gradmark

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -22,8 +23,12 @@ struct ModelSize {
   int lora_rank = 0;
   // Off only to compare with other code.
   bool drops_out = true;
+  // The same for a transformer's depth. 0 leaves it whole.
+  int most_layers = 0;
   // In place of the model's own.
   std::optional<op::Normalize> normalize;
+
+  int layers(int all) const { return most_layers > 0 ? std::min(most_layers, all) : all; }
 };
 
 struct Model {
@@ -45,6 +50,8 @@ struct Model {
   Optimizer optimizer;
   // For a file that allows no other.
   std::optional<int> only_batch;
+  // The Hugging Face folder that it came from.
+  std::optional<std::string> folder;
   // What was assumed in reading a file.
   std::vector<std::string> notes;
   std::function<void(Builder, const ModelSize&)> define;

@@ -46,4 +46,17 @@ inline Value feed_forward(const Builder& b, const Value& x) {
 
 constexpr Optimizer kTransformerOptimizer{.kind = OptimizerKind::kAdamW, .learning_rate = 3e-5, .weight_decay = 0.01};
 
+inline Model language_model(std::string name, std::string summary, int positions, decltype(Model::define) define) {
+  return without_images({.name = std::move(name),
+                         .summary = std::move(summary),
+                         .unit = "tokens/s",
+                         .usual_batch = 8,
+                         .cpu_batch = 1,
+                         .sequence_length = std::min(1024, positions),
+                         .longest_sequence = positions,
+                         .is_language_model = true,
+                         .optimizer = kTransformerOptimizer,
+                         .define = std::move(define)});
+}
+
 }  // namespace gradmark

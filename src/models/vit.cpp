@@ -16,7 +16,7 @@ void define_vit(const Builder& root, const ModelSize& size) {
   x = e.transpose(e.reshape(x, {size.batch, kWidth, x.shape[2] * x.shape[3]}));
   x = e.concat({e.token("cls_token", {size.batch, 1, kWidth}), x});
   x = e.add_positions(x, "position_embeddings", static_cast<int>(x.shape[1]));
-  for (int i = 0; i < 12; ++i) {
+  for (int i = 0; i < size.layers(12); ++i) {
     const Builder s = b.scope("vit.encoder.layer", i);
     const Value y = self_attention(s.scope("attention.attention"), s.scope("layernorm_before").layer_norm(x, kNorm), 0);
     x = s.add(s.scope("attention.output.dense").linear(y, kWidth), x);

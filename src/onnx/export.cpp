@@ -163,7 +163,7 @@ class Exporter {
                      emit("MultiHeadAttention", in, {{"num_heads", attention.heads}}, kMicrosoft);
                    },
                    [&](const OneOf<op::Input, op::OneHot, op::Lstm, op::CrossEntropy, op::BinaryCrossEntropy,
-                                   op::MultiBox, op::Dot> auto&) {
+                                   op::MultiBox, op::Dot, op::Experts> auto&) {
                      throw Unsupported(kind_of(node.operation) + " has no ONNX form here", "use --engine torch");
                    }},
         node.operation);

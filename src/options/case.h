@@ -64,6 +64,8 @@ struct Case {
     std::optional<double> learning_rate, weight_decay, until_accuracy;
     bool training_accuracy = false;
     std::optional<std::string> save;
+    std::optional<int> accumulate;
+    bool recompute = false;
 
     bool operator==(const Training&) const = default;
   };
@@ -94,6 +96,7 @@ struct Case {
     std::optional<int> project;
     // Bytes a second.
     std::optional<double> project_bandwidth;
+    std::optional<Shard> shard;
 
     bool operator==(const Exchange&) const = default;
   };
@@ -157,6 +160,10 @@ struct Case {
   bool computes() const { return (mode == Mode::kTrain || mode == Mode::kInfer) && !emulate; }
   // Whether the ranks take every step together.
   bool in_lockstep() const { return mode == Mode::kTrain && uses_collectives(); }
+  Strategy strategy() const {
+    const Shard shard = in_lockstep() ? exchange.shard.value_or(Shard::kNone) : Shard::kNone;
+    return {shard, shard == Shard::kNone ? 1 : ranks.value_or(1), training.accumulate.value_or(1), training.recompute};
+  }
   bool uses_collectives() const {
     return (ranks > 1 || exchange.sync == Sync::kAlways) && exchange.sync != Sync::kNone &&
            (mode == Mode::kTrain || mode == Mode::kProbe);

@@ -18,7 +18,7 @@ namespace {
 void check_model(const Case& settings) {
   const Model model = model_of(settings);
   const Graph graph = model.build(size_for(model, settings));
-  if (settings.weights) load_weights(*settings.weights, graph);
+  if (const auto weights = weights_for(model, settings)) load_weights(*weights, graph);
   if (const auto* file = graph.onnx_file(); file != nullptr && !file->is_fp32 && settings.precision)
     throw InputError(file->path + " is not all in fp32, and runs in the precision that it has", "drop --precision");
 }

@@ -4,25 +4,35 @@
 
 #include "base/error.h"
 #include "models/catalog.h"
-#include "models/llama.h"
+#include "models/hugging_face/config.h"
+#include "models/hugging_face/folder.h"
 #include "onnx/file.h"
+#include "weights/checkpoint.h"
 
 namespace gradmark {
 
 std::string model_name(std::string_view text) {
   if (is_onnx_file(text)) return std::string(text);
-  return lower_case(text) == "llama" ? "llama" : find_model(text).name;
+  if (lower_case(text) == "llama") return "llama";
+  if (is_model_folder(text)) {
+    const std::string name(text.substr(0, text.find_last_not_of('/') + 1));
+    return is_model_folder(name) ? name : std::string(text);
+  }
+  std::error_code ignored;
+  const bool is_built_in = std::ranges::count(all_models(), lower_case(text), &Model::name) > 0;
+  return !is_built_in && fs::is_directory(text, ignored) ? fmt::format("./{}", text) : find_model(text).name;
 }
 
 const Model& model_like(const Case& settings) {
   static const Model file = without_images({.sequence_length = 1});
   const std::string name = settings.model.value_or("resnet50");
-  return is_onnx_file(name) ? file : find_model(name == "llama" ? "llama-135m" : name);
+  return is_onnx_file(name) ? file : find_model(name == "llama" || is_model_folder(name) ? "llama-135m" : name);
 }
 
 Model model_of(const Case& settings) {
   const std::string name = settings.model.value_or("");
-  if (name == "llama") return llama(name, "", read_llama_config(settings.size.config.value_or("config.json")));
+  if (name == "llama") return read_config(name, settings.size.config.value_or("config.json"));
+  if (is_model_folder(name)) return folder_model(name);
   if (!is_onnx_file(name)) return find_model(name);
   // A sweep asks for the same file at each of its batches.
   static std::map<std::tuple<std::string, std::optional<std::string>, std::optional<int>>, Model> parsed;
@@ -35,6 +45,12 @@ Model model_of(const Case& settings) {
         "drop --batch, or leave the batch axis open in the file and in --shape, where N marks it");
   }
   return model;
+}
+
+std::optional<std::string> weights_for(const Model& model, const Case& settings) {
+  if (settings.weights || !model.folder) return settings.weights;
+  const std::optional<fs::path> found = checkpoint_in(*model.folder);
+  return found ? std::optional(found->string()) : std::nullopt;
 }
 
 ModelSize size_for(const Model& model, const Case& settings) {

@@ -29,7 +29,7 @@ Reason why_no_exchange(const Case& c) {
 constexpr Rule kTraining{kRefuse, [](const Case& c) { return unless(c.mode == Mode::kTrain, "it is for training"); }};
 constexpr Rule kInference{kRefuse, [](const Case& c) { return unless(c.mode != Mode::kTrain, "it is for inference"); }};
 constexpr Rule kLanguageModel{
-    kRefuse, [](const Case& c) { return unless(model_like(c).is_language_model, "it is for gpt2 and llama"); }};
+    kRefuse, [](const Case& c) { return unless(model_like(c).is_language_model, "it is for language models"); }};
 constexpr Rule kClassifier{kRefuse, [](const Case& c) {
                              return unless(model_like(c).recipe.has_value(),
                                            name_in(c) + " is no image classifier, and runs on synthetic input only");

@@ -55,7 +55,9 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
       if (mode == Mode::kTrain && is_onnx_file(operand))
         throw InputError("an ONNX file cannot be trained", "use `gradmark infer`");
       if (model_name(operand) == "llama" && !arguments.has("config"))
-        throw InputError("`llama` needs a shape", "add --config config.json, or name llama-135m, llama-1b or llama-8b");
+        throw InputError(
+            "`llama` needs a shape",
+            "add --config config.json; or name a Hugging Face folder, llama-135m, llama-1b, llama-8b or llama-70b");
       cases.push_back({{.mode = mode, .model = model_name(operand)}, {{"engine", kAutoEngine}, {"batch", "auto"}}});
     }
   }
@@ -89,6 +91,10 @@ void check_serving_and_learning(const Arguments& arguments, const Cases& cases) 
         return c.training.until_accuracy && (c.length.warmup > 0 || c.emulate || c.exchange.sync == Sync::kNone);
       }))
     throw InputError("--until-accuracy times all of one model's learning", "drop --warmup, --emulate and --sync none");
+  if (any([](const Case& c) { return c.training.until_accuracy && c.exchange.shard > Shard::kNone; }))
+    throw InputError("--until-accuracy scores the whole model on each rank", "drop --shard");
+  if (any([](const Case& c) { return c.training.training_accuracy && c.training.accumulate > 1; }))
+    throw InputError("--training-accuracy scores steps of one batch", "drop --accumulate");
   if (arguments.has("save") && cases.size() > 1)
     throw InputError("--save names one file, and there are several cases", "give no lists");
 }
@@ -234,6 +240,7 @@ void resolve_exchange(Case& settings) {
   if (!settings.uses_collectives()) {
     settings.exchange.collectives.reset();
     settings.exchange.gradient_precision.reset();
+    settings.exchange.shard.reset();
   }
 }
 

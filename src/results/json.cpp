@@ -33,7 +33,7 @@ GRADMARK_JSON_WITH_SCHEMA(Storage, cache, cold_proof, file_system, mount_options
 GRADMARK_JSON_WITH_SCHEMA(InputFacts, path, format, on_device, compressed)
 GRADMARK_JSON_WITH_SCHEMA(Stage, name, threads, images_per_second, mb_per_second)
 GRADMARK_JSON_WITH_SCHEMA(Emulation, passes)
-GRADMARK_JSON_WITH_SCHEMA(BucketTiming, bytes, lead_seconds)
+GRADMARK_JSON_WITH_SCHEMA(BucketTiming, bytes, lead_seconds, awaited_seconds, operation)
 GRADMARK_JSON_WITH_SCHEMA(AllReduceTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
 GRADMARK_JSON_WITH_SCHEMA(Communication, transport, buckets, straggler, sweep)
 GRADMARK_JSON_WITH_SCHEMA(ProjectedPoint, ranks, value, low, high)

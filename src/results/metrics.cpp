@@ -139,6 +139,10 @@ std::vector<Metric> make_metrics() {
       {AT(memory.device_estimated_bytes), "estimated GPU memory", kBytes, kNeither, kRankZero, kElsewhere, kNoLine},
       {AT(memory.peak_bytes), "memory", kBytes, kLower, kMax, kCompute, kColumn | kNoLine},
       {AT(memory.estimated_bytes), "estimated memory", kBytes, kNeither, kRankZero, kElsewhere, kNoLine},
+      {AT(throughput_per_rank), "for each rank", kNumber, kHigher, kDerived, kExchange, kWithdrawn | kNoLine},
+      {AT(communication.sent_bytes_per_step), "sent by a rank a step", kBytes, kLower, kRankZero, kExchange, kNoLine},
+      {AT(experts.imbalance), "busiest expert over the mean", kRatio, kLower, kMean, kCompute, kNoLine},
+      {AT(experts.idle_share), "idle experts", kShare, kLower, kMean, kCompute, kNoLine},
   };
 }
 

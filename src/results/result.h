@@ -161,11 +161,20 @@ struct Emulation {
   std::optional<bool> passes;
 };
 
-// Gradients that start their all-reduce together.
+enum class Collective : uint8_t { kAllReduce, kAllGather, kReduceScatter };
+constexpr auto names_of(Collective /*tag*/) { return std::array{"all-reduce", "all-gather", "reduce-scatter"}; }
+
+// Gradients or weights that travel together.
 struct BucketTiming {
+  // Of the whole buffer.
   double bytes = 0;
-  // How long before the end of the backward pass they are ready.
+  // How much computing is left until the end of the backward pass when they start, and when they are waited for.
   double lead_seconds = 0;
+  double awaited_seconds = 0;
+  Collective operation = Collective::kAllReduce;
+
+  // In a ring, each rank sends so many times (ranks - 1) / ranks of the bytes.
+  int rounds() const { return operation == Collective::kAllReduce ? 2 : 1; }
 };
 
 struct AllReduceTiming {
@@ -177,8 +186,9 @@ struct AllReduceTiming {
 
 struct Communication {
   std::optional<std::string> transport;
-  // What each rank contributes to the all-reduce.
+  // The sizes of a step's collectives, and what each rank must send for them.
   std::optional<int64_t> bytes_per_step;
+  std::optional<int64_t> sent_bytes_per_step;
   // Over the window: what even the slowest rank of each step had to wait.
   std::optional<double> exposed_seconds;
   // These two are measured after the window, with no compute beside them.
@@ -229,6 +239,14 @@ struct DeviceQueue {
   std::optional<double> starved_share;
   // Whether a step is one replay of a CUDA graph.
   std::optional<bool> captured;
+};
+
+// Means over the window's passes through layers of experts.
+struct ExpertUse {
+  // The busiest expert's tokens over the mean, so that 1 is even.
+  std::optional<double> imbalance;
+  // The share of experts that got no token.
+  std::optional<double> idle_share;
 };
 
 struct LossScaling {
@@ -325,6 +343,7 @@ struct Measurements : Remarks {
   Learning learning;
   Accuracy accuracy;
   LossScaling loss_scaling;
+  ExpertUse experts;
   DeviceQueue queue;
   Memory memory;
   InputFacts input;
@@ -362,6 +381,7 @@ struct Result : Measurements {
   std::optional<int64_t> samples;
   std::optional<double> seconds;
   std::optional<Throughput> throughput;
+  std::optional<double> throughput_per_rank;
   std::optional<double> flops_per_second;
   TimeShare time_share;
   Bottleneck bottleneck;

@@ -41,8 +41,10 @@ ResultStore::ResultStore(const std::optional<fs::path>& folder) {
 
 fs::path ResultStore::save(const Result& result) {
   const Case& settings = result.settings;
-  fs::path file = folder_ / fmt::format("{:03}-{}-{}-{:08x}.json", ++saved_, settings.mode,
-                                        fs::path(settings.model.value_or("bench")).stem().string().substr(0, 64),
+  const fs::path model = settings.model.value_or("bench");
+  // A folder's dots, as in Qwen2.5-7B, start no extension.
+  const fs::path name = lower_case(model.extension().string()) == ".onnx" ? model.stem() : model.filename();
+  fs::path file = folder_ / fmt::format("{:03}-{}-{}-{:08x}.json", ++saved_, settings.mode, name.string().substr(0, 64),
                                         std::random_device()());
   write_atomically(file, to_text(result) + "\n");
   return file;

@@ -6,6 +6,8 @@ namespace gradmark {
 
 // The compute capability that brought tf32 and bf16.
 constexpr int kAmpere = 80;
+// The first to multiply in fp8.
+constexpr int kAda = 89;
 
 // Where a rank computes.
 struct Device {

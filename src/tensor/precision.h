@@ -5,9 +5,9 @@
 namespace gradmark {
 
 // What --precision asks for. `amp` stands for bf16, or for fp16 on a GPU that lacks that.
-enum class Precision : uint8_t { kFp32, kTf32, kBf16, kFp16, kAmp, kInt8 };
+enum class Precision : uint8_t { kFp32, kTf32, kBf16, kFp16, kAmp, kInt8, kFp8 };
 
-constexpr auto names_of(Precision /*tag*/) { return std::array{"fp32", "tf32", "bf16", "fp16", "amp", "int8"}; }
+constexpr auto names_of(Precision /*tag*/) { return std::array{"fp32", "tf32", "bf16", "fp16", "amp", "int8", "fp8"}; }
 
 // What a precision means. Trained weights, their gradients, statistics and the loss are always in fp32.
 struct PrecisionPolicy {
@@ -26,6 +26,7 @@ constexpr PrecisionPolicy policy_of(Precision precision) {
     case Precision::kFp16: return {.activations = DType::kFp16, .scales_loss = true};
     // What is not in int8 is in fp16 on a GPU, and in fp32 on a CPU.
     case Precision::kInt8: return {.activations = DType::kFp16, .products = DType::kInt8};
+    case Precision::kFp8: return {.activations = DType::kBf16, .products = DType::kFp8};
     case Precision::kFp32: break;
   }
   return {};

@@ -38,6 +38,10 @@ void SafetensorsFile::read_header() {
   if (size < 8) refuse("it is too short to be a safetensors file");
   uint64_t length = 0;
   std::memcpy(&length, read(0, 8).data(), 8);
+  if (as_text(read(0, 8)) == "version ") {
+    throw InputError(path_.string() + ": it is a Git LFS pointer, and not the weights",
+                     "fetch them with `git lfs pull`");
+  }
   if (length > kLargestHeader) refuse("it does not start with a safetensors header of at most 16 MB");
   const auto start = static_cast<int64_t>(8 + length);
   const std::vector<uint8_t> text = read(8, start - 8);

@@ -43,7 +43,7 @@ class SafetensorsFile {
   std::map<std::string, Entry> entries_;
 };
 
-// Writes the parameters in fp32, atomically. `values` is asked for one at a time.
+// Writes the parameters in fp32, atomically. `values` is asked for each in turn.
 void save_safetensors(const fs::path& path, const std::vector<Parameter>& parameters,
                       const std::function<std::vector<float>(const Parameter&)>& values);
 

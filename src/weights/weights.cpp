@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/process/threads.h"
-#include "weights/safetensors.h"
+#include "weights/checkpoint.h"
 
 namespace gradmark {
 namespace {
@@ -72,15 +72,16 @@ std::vector<float> FreshWeights::operator()(const Parameter& parameter) const {
 }
 
 Weights load_weights(const std::filesystem::path& file, const Graph& graph, std::vector<std::string>* fresh) {
-  const auto tensors = std::make_shared<SafetensorsFile>(file);
+  const auto checkpoint = std::make_shared<const Checkpoint>(file);
+  const auto& tensors = checkpoint->tensors();
   const auto refuse = [&](const std::string& cause) {
     throw InputError(fmt::format("{}: {}", file.string(), cause),
-                     "--weights needs a file for this very model, under the names that docs/models.md gives for it");
+                     "the weights must be this very model's, under the names that docs/models.md gives for it");
   };
   const bool is_transformers_resnet = std::ranges::any_of(
-      tensors->entries(), [](const auto& entry) { return plain_name(entry.first).starts_with("resnet.embedder."); });
+      tensors, [](const auto& entry) { return plain_name(entry.first).starts_with("resnet.embedder."); });
   std::map<std::string, std::string> unused;
-  for (const auto& [name, entry] : tensors->entries()) {
+  for (const auto& [name, shard] : tensors) {
     if (name.ends_with(".num_batches_tracked")) continue;
     unused.emplace(is_transformers_resnet ? torchvision_name(plain_name(name)) : plain_name(name), name);
   }
@@ -92,13 +93,15 @@ Weights load_weights(const std::filesystem::path& file, const Graph& graph, std:
       continue;
     }
     if (found == unused.end()) refuse(fmt::format("it has no tensor named {}", parameter.name));
-    const SafetensorsFile::Entry& entry = tensors->entries().at(found->second);
+    const SafetensorsFile::Entry& entry = tensors.at(found->second)->entries().at(found->second);
+    if (!entry.floating_type()) {
+      refuse(fmt::format("{} holds {}, not floating-point numbers of 16 bits or more, as in a quantised checkpoint",
+                         parameter.name, entry.type));
+    }
     if (!is_same_shape(entry.shape, parameter.shape)) {
       refuse(fmt::format("{} is {}, and the model needs {}", parameter.name, to_string(entry.shape),
                          to_string(parameter.shape)));
     }
-    if (!entry.floating_type())
-      refuse(fmt::format("{} holds {}, not floating-point numbers", parameter.name, entry.type));
     stored_as.insert(unused.extract(found));
   }
   // ResNet-101's file holds every name of ResNet-50's; loading just those would give nonsense.
@@ -108,9 +111,10 @@ Weights load_weights(const std::filesystem::path& file, const Graph& graph, std:
                              [&](const std::string& part) { return name.find(part) != std::string::npos; }))
       refuse(fmt::format("the model has no place for its tensor {}", name));
   }
-  return {[tensors, stored_as](const Parameter& parameter) -> HostTensor {
+  return {[checkpoint, stored_as](const Parameter& parameter) -> HostTensor {
     const auto found = stored_as.find(parameter.name);
-    return found != stored_as.end() ? tensors->tensor(found->second) : FreshWeights()(parameter);
+    return found != stored_as.end() ? checkpoint->tensors().at(found->second)->tensor(found->second)
+                                    : FreshWeights()(parameter);
   }};
 }
 

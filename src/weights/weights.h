@@ -35,7 +35,7 @@ inline Weights random_weights(uint64_t seed, int threads = 1) {
   return {fresh, fresh};
 }
 
-// From a safetensors file. Throws InputError unless the file holds exactly this graph's parameters, apart from those
+// From a Checkpoint. Throws InputError unless that holds exactly this graph's parameters, apart from those
 // that may be fresh or spare. The names of those that are fresh are added to `fresh`.
 Weights load_weights(const std::filesystem::path& file, const Graph& graph, std::vector<std::string>* fresh = nullptr);
 

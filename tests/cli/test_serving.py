@@ -56,9 +56,9 @@ def test_generation_counts_new_tokens_and_times_each(llama):
 
 
 def test_units_are_counted_and_auto_says_why_it_takes_torch(llama):
-    got = result("train", *llama, "--sequence-length", 12, "--batch", 2, "--lora", 2, *SHORT)
+    got = result("train", *llama, "--sequence-length", 12, "--batch", 2, "--lora", 2, "--recompute", *SHORT)
     assert (got["samples"], got["case"]["engine"], got["case"]["optimizer"]) == (3 * 2 * 12, "torch", "adamw")
-    assert "the tuned engine cannot run layer_norm" in got["notes"][0]
+    assert "the tuned engine cannot shard, accumulate or recompute" in got["notes"][0]
     assert got["model"]["trained_parameters"] == 2 * 4 * 2 * 2 * 32
 
 
@@ -192,7 +192,7 @@ def test_one_sweep_compares_three_engines():
         ("infer gpt2 --prompt-tokens 1000", "lower --prompt-tokens"),
         ("infer gpt2 --sequence-length 8", "--prompt-tokens and --new-tokens"),
         ("infer gpt2 --batch 2 --concurrency 3", "drop --batch"),
-        ("train resnet18 --lora 4", "for gpt2 and llama"),
+        ("train resnet18 --lora 4", "for language models"),
         ("train llama", "--config"),
         ("train waveglow --sequence-length 12", "multiple of 8"),
         ("infer lenet --scenario server", "--latency-limit"),
@@ -212,7 +212,7 @@ def test_what_does_not_apply_is_refused(words, expected):
     [
         ("{", "not JSON"),
         ("[]", "not a JSON object"),
-        ('{"model_type": "gpt2"}', "another architecture"),
+        ('{"model_type": "bert"}', "another architecture"),
         ('{"vocab_size": "9"}', "vocab_size must be"),
         ("{}", "has no vocab_size"),
     ],

@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from gpu.machines import machine
 from support.machine import CORES, finish, gradmark, needs_two_cores, results, start, wait_for
 
 SUITE = """\
@@ -147,6 +148,21 @@ def test_the_built_in_suites_plan_what_they_say():
     ]
 
 
+def test_llm_takes_all_gpus_and_leaves_out_what_does_not_fit():
+    def trainings(gpus, mebibytes):
+        gpu = {"name": "NVIDIA H100", "capability": 90, "memory_mib": mebibytes, "used_mib": 1}
+        variables = machine(*(gpu | {"uuid": f"GPU-{i}0000000"} for i in range(gpus)))
+        done = gradmark("suite", "llm", "--dry-run", "--json", env=variables)
+        cases = [entry for entry in json.loads(done.stdout) if entry["case"]["mode"] == "train"]
+        assert {entry["case"]["ranks"] for entry in cases} == {gpus}
+        assert "left out: train llama-70b needs about" in done.stderr
+        return [entry["suite"]["title"].removeprefix("train ") for entry in cases]
+
+    assert trainings(1, 15360) == ["llama-135m"]
+    assert trainings(1, 81559) == ["llama-135m", "llama-1b", "llama-8b with LoRA"]
+    assert trainings(8, 81559)[3:] == ["llama-8b", "llama-70b with LoRA"]
+
+
 def test_the_standard_references_are_the_rates_at_100_gflops():
     flops = {model["name"]: model["flops_per_sample"] for model in results("models")}
     for entry in results("suite", "standard", "--dry-run"):
@@ -165,7 +181,7 @@ def test_acceptance_fails_on_a_slow_device():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["quick", "standard", "accept", "lambda", "scaling", "storage", "cloud"])
+@pytest.mark.parametrize("name", ["quick", "standard", "accept", "lambda", "scaling", "storage", "cloud", "llm"])
 def test_a_built_in_suite_runs_to_its_end(name):
     process = start("suite", name, "--steps", 1, "--warmup", 0, "--json")
     got = json.loads(finish(process, timeout=3600).stdout)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from gpu.machines import STAND_IN, machine
+from support.folders import with_config
 from support.machine import ROOT, finish, free_port, start
 
 A100 = {"name": "NVIDIA A100-SXM4-40GB", "uuid": "GPU-10000000", "capability": 80, "memory_mib": 40960, "used_mib": 1}
@@ -37,9 +38,10 @@ SMALLER = {
     "--size": {"143GB": "4MB"},
     "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2"},
     "--nodes": {"4": "2"},
-    "--batch": {"32": "2", "32,256": "2,4", "128": "4"},
+    "--sequence-length": {"4096": "8"},
+    "--batch": {"1": "1", "32": "2", "32,256": "2,4", "128": "4"},
 }
-RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "/mnt/test": "test"}
+RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "/mnt/test": "test", "Qwen/Qwen3-8B": "./tiny"}
 
 OLD_LOG = """TensorFlow:  1.15
 Model:       lenet
@@ -175,6 +177,10 @@ EXPECTED = {
     "Prove that storage is no bottleneck": ([], ["the speed of warm", "MLPerf Storage's 90%", "Cold beside warm"]),
     "Scale on Kubeflow": ([], [r" 2 +measured", r" 16 +projected"]),
     "Choose between cloud CPUs and GPUs": ([A100], ["-vm is fastest", "is cheapest", "the cheapest is"]),
+    "Which GPUs for this fine-tune, and what will it cost?": (
+        [],
+        ["GPUs needed", "sent by each rank a step", "a million tokens", "is cheapest", "A projection"],
+    ),
     "Move off tf_cnn_benchmarks": ([A100], [r"total images/sec: \d", r"300 .*imported"]),
 }
 
@@ -183,6 +189,7 @@ EXPECTED = {
 def test_recipe(title):
     gpus, promises = EXPECTED[title]
     Path("old.log").write_text(OLD_LOG)
+    with_config("tiny")
     terminal = Terminal(list(gpus))
     shown = "\n".join(terminal.type(words) for words in RECIPES[title])
     assert [promise for promise in promises if not re.search(promise, shown)] == [], shown

@@ -46,6 +46,10 @@ TEST(Engines, AgreeOnRandomTransformers) {
   EXPECT_TRUE(rc::check([] { assert_agreement(random_transformer(), any_settings()); }));
 }
 
+TEST(Engines, AgreeOnRandomLlamas) {
+  EXPECT_TRUE(rc::check([] { assert_agreement(random_llama(), any_settings()); }));
+}
+
 // Large enough for every way of dividing the work.
 TEST(Engines, AgreeOnAWideBlockWithAnyNumberOfThreads) {
   Graph graph;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graph/builder.h"
+#include "models/llama.h"
 
 // Small graphs of odd shapes, for use inside rc::check().
 namespace gradmark {
@@ -118,7 +119,7 @@ class RandomGraph {
 };
 
 // With the parts of BERT, GPT-2 and ViT in any mixture.
-inline Graph random_transformer() {
+inline Graph random_transformer(bool may_freeze = true) {
   Graph graph;
   const auto next = [&] { return Builder(graph).scope(std::to_string(graph.nodes.size())); };
   const Builder table = Builder(graph).scope("table");
@@ -133,11 +134,11 @@ inline Graph random_transformer() {
   x = next().add_positions(x, "weight", 21);
   const auto linear = [&](const Value& from, int features) {
     return next()
-        .with(&Builder::Style::frozen, pick(0, 4) == 0)
+        .with(&Builder::Style::frozen, may_freeze && pick(0, 4) == 0)
         .linear(from, {features, pick(0, 3) > 0, pick(0, 1) == 0});
   };
   for (int layers = pick(1, 2); layers > 0; --layers) {
-    Value y = next().with(&Builder::Style::frozen, pick(0, 4) == 0).layer_norm(x, {});
+    Value y = next().with(&Builder::Style::frozen, may_freeze && pick(0, 4) == 0).layer_norm(x, {});
     y = next().attention(
         pick(0, 1) == 0 ? std::vector{linear(y, 3 * width)} : std::vector{linear(y, width), linear(y, width), y},
         {.heads = heads, .causal = pick(0, 1) == 0});
@@ -150,6 +151,26 @@ inline Graph random_transformer() {
   x = embeds && pick(0, 1) == 0 ? table.linear(x, {.features = words, .bias = false}) : linear(x, words);
   next().classify(ending == 1 ? next().transpose(x) : x);
   return graph;
+}
+
+// Of any dense family.
+inline Graph random_llama() {
+  const int key_heads = pick(1, 2);
+  const LlamaConfig config{.vocab_size = pick(2, 70),
+                           .hidden_size = pick(0, 1) == 0 ? 8 * pick(1, 4) : pick(5, 40),
+                           .intermediate_size = pick(0, 1) == 0 ? 8 * pick(1, 4) : pick(1, 50),
+                           .num_hidden_layers = 2,
+                           .num_attention_heads = key_heads * pick(1, 3),
+                           .num_key_value_heads = key_heads,
+                           .head_dim = *rc::gen::element(6, 8, 16),
+                           .tie_word_embeddings = pick(0, 1) == 0,
+                           .rope_theta = 50,
+                           .qkv_bias = pick(0, 1) == 0,
+                           .output_bias = pick(0, 1) == 0,
+                           .mlp_bias = pick(0, 1) == 0,
+                           .qk_norm = pick(0, 1) == 0,
+                           .windows = {0, pick(0, 6)}};
+  return llama("", "", config).build({.batch = pick(1, 2), .sequence_length = pick(2, 9)});
 }
 
 }  // namespace gradmark

@@ -51,6 +51,19 @@ def decoder():
 
 LLAMA = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
 ROPE = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
+MIXTURE = {
+    "model_type": "qwen3_moe",
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 8,
+    "mlp_only_layers": [0],
+}
+WINDOWS = {
+    "model_type": "qwen2",
+    "num_key_value_heads": 2,
+    "use_sliding_window": True,
+    "layer_types": ["sliding_attention", "full_attention"],
+}
 CLUSTER = {"cluster": {"chief": ["c:1"], "worker": ["w:1"], "ps": ["p:1"]}, "task": {"type": "worker", "index": 0}}
 
 SEEDS = {
@@ -93,7 +106,14 @@ SEEDS = {
         b"B: &b {memory_gib: 8, memory_gb_per_second: 9, fp32: 1, bf16: null, source: s}\nC: *b\n"
     ],
     "gpu-profile": lambda: [b"A100 SXM 80 GB", b"grid_a100-2-10c", b"RTX4090 24"],
-    "llama-config": lambda: [as_json(LLAMA), as_json(LLAMA | {"rope_scaling": ROPE, "tie_word_embeddings": True})],
+    "llama-config": lambda: [
+        as_json(LLAMA),
+        as_json(LLAMA | {"rope_scaling": ROPE, "tie_word_embeddings": True}),
+        as_json(LLAMA | MIXTURE),
+        as_json(LLAMA | WINDOWS),
+        as_json({"model_type": "gpt2", "n_layer": 2, "n_inner": 8}),
+    ],
+    "shard-index": lambda: [as_json({"metadata": {"total_size": 4}, "weight_map": {"w": "./a.safetensors"}})],
     "suite": lambda: [
         b"name: a\nversion: 1\ndefaults: &d {steps: 2}\nlimits: {drift: 0.1}\ncases:\n- train: lenet\n  reference: 2\n"
         b"  matrix: {batch: [1, 2], precision: 'fp32,bf16'}\n- {infer: [lenet, ncf], matrix: *d, price: 2/gpu}\n"

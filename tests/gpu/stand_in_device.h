@@ -15,7 +15,7 @@
 //   STAND_IN_PRECOMPILED        if set, it fuses in int8 only with a residual
 namespace gradmark::stand_in {
 
-constexpr Device kDevice{.kind = Device::Kind::kPrivateUse, .capability = kAmpere};
+constexpr Device kDevice{.kind = Device::Kind::kPrivateUse, .capability = kAda};
 
 struct Counts {
   int64_t capacity = int64_t{1} << 40;

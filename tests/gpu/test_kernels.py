@@ -26,7 +26,8 @@ def compiled(*work, capability):
 
 @pytest.mark.parametrize("capability", [70, 75, 80, 90, 100])
 def test_every_kernel_compiles_with_no_spills(capability):
-    assert compiled("every-operation", "train", "fp16", 256, capability=capability) == KERNELS
+    of_transformers = compiled("every-transformer-operation", "train", "fp8", 4, capability=capability)
+    assert compiled("every-operation", "train", "fp16", 256, capability=capability) | of_transformers == KERNELS
 
 
 @pytest.mark.parametrize(("mode", "precision"), [("train", "bf16"), ("train", "fp32"), ("infer", "int8")])
@@ -41,6 +42,14 @@ def test_the_other_types_do_too(mode, precision):
 )
 def test_whole_models_do_too(model, precision, capability):
     assert "relu_backward" in compiled(model, "train", precision, 256, capability=capability)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("model", "precision"), [("gpt2", "bf16"), ("bert-large", "fp16"), ("vit-b16", "fp32"), ("llama-8b", "fp8")]
+)
+def test_whole_transformers_do_too(model, precision):
+    assert "layer_norm_backward" in compiled(model, "train", precision, 8, capability=90)
 
 
 def test_a_failure_to_compile_or_to_load_says_why():

@@ -41,7 +41,7 @@ Graph build(const Json& job) {
     const Model model = model_of(job);
     ModelSize size = size_for(model, job);
     size.batch = job.at("batch");
-    size.drops_out = false;
+    size.drops_out = job.value("drops_out", false);
     return model.build(size);
   }
   Graph graph;
@@ -57,7 +57,7 @@ Graph build(const Json& job) {
   return graph;
 }
 
-std::unique_ptr<Collectives> connect(const Json& group, int rank, const fs::path& table) {
+std::unique_ptr<Collectives> connect(const Json& group, int rank, const Device& device, const fs::path& table) {
   const auto file_of = [table](std::string key) {
     std::ranges::replace(key, '/', '_');
     return table / key;
@@ -65,6 +65,7 @@ std::unique_ptr<Collectives> connect(const Json& group, int rank, const fs::path
   const GroupSetup setup{
       .rank = rank,
       .ranks = group.at("ranks"),
+      .device = device,
       .wire = group.at("wire"),
       .address = "127.0.0.1",
       .set = [=](const std::string& key, const std::string& value) { write_atomically(file_of(key), value); },
@@ -83,12 +84,16 @@ std::string_view bytes_of(std::span<const float> values) {
 void run(const fs::path& folder, int rank) {
   const Json job = Json::parse(read_file(folder / "job.json", kLargestFile));
   const Graph graph = build(job);
-  const auto peers = job.contains("group") ? connect(job.at("group"), rank, folder.parent_path()) : nullptr;
+  const Device device = environment_variable("ORACLE_ON_DEVICE") ? on_device().device : Device();
+  const auto peers = job.contains("group") ? connect(job.at("group"), rank, device, folder.parent_path()) : nullptr;
   EngineSettings settings{.mode = job.at("mode"),
                           .precision = job.at("precision"),
                           .threads = peers ? 1 : 2,
                           .optimizer = {job.at("optimizer"), job.at("learning_rate"), job.at("weight_decay")},
-                          .peers = peers.get()};
+                          .peers = peers.get(),
+                          .strategy = {job.value("shard", Shard::kNone), peers ? peers->ranks() : 1,
+                                       job.value("accumulate", 1), job.value("recompute", false)},
+                          .rank = rank};
   if (environment_variable("ORACLE_ON_DEVICE")) settings = on_device(settings);
   const Engine& engine = engine_named(job.at("engine").get<std::string>(), settings.device);
   const Json& file = job.at("weights");

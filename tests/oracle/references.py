@@ -207,8 +207,9 @@ REFERENCES = {
         transformers.ViTConfig(num_labels=1000, attn_implementation="eager")
     ),
     "gpt2": lambda: transformers.GPT2LMHeadModel(transformers.GPT2Config(attn_implementation="eager")),
-    # From the config.json of SmolLM2-135M, Llama 3.2 1B and Llama 3.1 8B.
+    # From the config.json of SmolLM2-135M, Llama 3.2 1B, and Llama 3.1 8B and 70B.
     "llama-135m": lambda: llama_shaped(49152, 576, 1536, 30, 9, 3, tied=True),
     "llama-1b": lambda: llama_shaped(128256, 2048, 8192, 16, 32, 8, tied=True),
     "llama-8b": lambda: llama_shaped(128256, 4096, 14336, 32, 32, 8, tied=False),
+    "llama-70b": lambda: llama_shaped(128256, 8192, 28672, 80, 64, 8, tied=False),
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/statistics/rate.h"
+#include "models/hugging_face/folder.h"
 #include "results/json.h"
 
 namespace gradmark {
@@ -20,7 +21,8 @@ std::string system_behind(const Result& result) {
 
 // The same for equal settings on one system. The file behind a path may have changed, so what it held counts too.
 std::string key_for(const Result& result, const Case& settings) {
-  const bool is_file = settings.model == "llama" || !result.model.flops_per_sample;
+  const bool is_file =
+      settings.model == "llama" || is_model_folder(settings.model.value_or("")) || !result.model.flops_per_sample;
   return to_text(Json{settings, result.model.parameters, is_file ? result.model.fingerprint : std::nullopt}, -1) +
          system_behind(result);
 }
@@ -32,6 +34,7 @@ std::string apart_from_ranks(const Result& result) {
   settings.exchange.sync.reset();
   settings.exchange.collectives.reset();
   settings.exchange.gradient_precision.reset();
+  settings.exchange.shard.reset();
   settings.device = split(settings.device.text(), ':')[0];
   return key_for(result, settings);
 }
@@ -56,13 +59,14 @@ class RankCurves {
   }
 
  private:
-  using Way = std::tuple<std::optional<Sync>, std::optional<Transport>, std::optional<Precision>>;
+  using Way = std::tuple<std::optional<Sync>, std::optional<Transport>, std::optional<Precision>, std::optional<Shard>>;
   // By rank count.
   using Rates = std::map<int, double>;
 
   static bool is_single(const Case& settings) { return settings.ranks.value_or(1) == 1 && !settings.exchange.sync; }
   static Way way_of(const Case& settings) {
-    return {settings.exchange.sync, settings.exchange.collectives, settings.exchange.gradient_precision};
+    return {settings.exchange.sync, settings.exchange.collectives, settings.exchange.gradient_precision,
+            settings.exchange.shard};
   }
 
   Rates single_;

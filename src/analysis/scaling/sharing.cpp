@@ -20,7 +20,8 @@ bool is_same_work(const Case& wanted, const Case& found) {
          agrees(wanted.size.sequence_length, found.size.sequence_length) &&
          agrees(wanted.serving.prompt_tokens, found.serving.prompt_tokens) &&
          agrees(wanted.serving.new_tokens, found.serving.new_tokens) && wanted.size.lora == found.size.lora &&
-         wanted.size.shape == found.size.shape && found.serving.scenario != Scenario::kServer &&
+         wanted.size.shape == found.size.shape && wanted.training.recompute == found.training.recompute &&
+         wanted.training.accumulate == found.training.accumulate && found.serving.scenario != Scenario::kServer &&
          (wanted.engine == kAutoEngine || agrees(wanted.engine, found.engine)) &&
          (wanted.precision == Precision::kAmp || agrees(wanted.precision, found.precision));
 }

@@ -122,13 +122,14 @@ Bottleneck hand_over_bound(const Result& result) {
 
 Bottleneck network_bound(const Result& result, double share) {
   const Communication& link = result.communication;
-  std::string why =
-      fmt::format("every rank waited for the all-reduce {} of the time; a step exchanges {}", format_percent(share),
-                  format_bytes(static_cast<double>(link.bytes_per_step.value_or(0))));
+  const bool is_sharded = result.settings.exchange.shard > Shard::kNone;
+  std::string why = fmt::format("every rank waited for the {} {} of the time; a step exchanges {}",
+                                is_sharded ? "other ranks' shards" : "all-reduce", format_percent(share),
+                                format_bytes(static_cast<double>(link.bytes_per_step.value_or(0))));
   if (link.bus_bytes_per_second)
     why += fmt::format(" at a bus bandwidth of {}/s", format_bytes(*link.bus_bytes_per_second));
   return {BottleneckKind::kNetwork, why,
-          "use a faster link (--interface chooses one), a larger --batch, or --gradient-precision bf16"};
+          "use a faster link (--interface chooses one), a larger --batch, --accumulate, or --gradient-precision bf16"};
 }
 
 Bottleneck host_bound(const Result& result) {

@@ -54,7 +54,9 @@ Bottleneck generation_limit(const Result& result, const LongerPhase& phase) {
   const std::string arithmetic = fmt::format("{} of the arithmetic peak", format_percent(of_arithmetic));
   Bottleneck by_arithmetic{BottleneckKind::kCompute, fmt::format("{}, at {}", what, arithmetic)};
   const std::optional<double>& bandwidth = result.peak.memory_bytes_per_second;
-  if (!bandwidth) return of_arithmetic >= kNearPeak ? by_arithmetic : unknown;
+  if (result.experts.imbalance && of_arithmetic < kNearPeak)
+    return {std::nullopt, fmt::format("{}, at {}; the bytes that its experts read are not counted", what, arithmetic)};
+  if (!bandwidth || result.experts.imbalance) return of_arithmetic >= kNearPeak ? by_arithmetic : unknown;
 
   const double bytes =
       static_cast<double>(*result.model.parameters) * activation_bytes(settings.precision.value_or(Precision::kFp32));

@@ -1,16 +1,13 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "base/error.h"
 #include "base/json/json.h"
 #include "base/text/units.h"
-#include "base/text/values.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/models_fit.h"
 #include "engines/catalog/catalog.h"
 #include "graph/counts.h"
 #include "graph/memory.h"
-#include "machine/data_sheets.h"
 #include "models/catalog.h"
 #include "report/document/table.h"
 #include "report/terminal/console.h"
@@ -67,64 +64,32 @@ int list_models(const Arguments& arguments) {
             : to_text(table) +
                   "\nFLOPs are for one of the unit. Memory is in fp32: weights and their state + each sample of a "
                   "batch.\n"
-                  "The engines are those of a CPU. `llama --config config.json` takes any other Llama's shape.\n");
-  return 0;
-}
-
-int list_what_fits(const std::string& profile, const Arguments& arguments) {
-  // The estimate is not good enough to say more within this share of the memory.
-  constexpr double kMargin = 0.1;
-  const double usable = usable_memory_of(profile);
-  const auto given_batch = int_option(arguments, "batch", 1, 1 << 24);
-  const auto lora = int_option(arguments, "lora", 1, 4096);
-  const auto precision = parse_name<Precision>("precision", arguments.get("precision").value_or("amp"));
-  if (precision == Precision::kInt8) throw InputError("--fit has no estimate for int8", "fp16 gives an upper bound");
-  Table table{{"model", "batch", "to train", "fits", "largest batch", "to infer", "fits", "largest batch"}};
-  Json json = Json::array();
-  for (const Model& model : all_models()) {
-    const int batch = given_batch.value_or(model.usual_batch);
-    table.rows.push_back({model.name, std::to_string(batch)});
-    json.push_back({{"name", model.name}, {"batch", batch}, {"precision", precision}, {"usable_bytes", usable}});
-    for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
-      const auto needed = [&](int size) {
-        ModelSize sized = model.usual_size(mode, size);
-        if (model.is_language_model && mode == Mode::kTrain) sized.lora_rank = lora.value_or(0);
-        return gpu_memory_estimate(model.build(sized), mode, precision, model.optimizer);
-      };
-      const double bytes = needed(batch);
-      const auto largest = static_cast<int64_t>(std::max(0.0, 1 + (usable - needed(1)) / (needed(2) - needed(1))));
-      std::string verdict = bytes <= usable ? "yes" : "no";
-      if (std::abs(bytes / usable - 1) < kMargin) verdict = "too close to say";
-      table.rows.back().insert(table.rows.back().end(), {format_bytes(bytes), verdict, format_count(largest)});
-      json.back()[name_of(mode)] = {{"estimated_bytes", bytes}, {"fits", bytes <= usable}, {"largest_batch", largest}};
-    }
-  }
-  print(arguments.has("json") ? to_text(json) + "\n"
-                              : fmt::format("{} gives a program about {}. In {}:\n\n{}\nThese are estimates. On the "
-                                            "device itself, --batch max finds out.\n",
-                                            printable(profile), format_bytes(usable), precision, to_text(table)));
+                  "The engines are those of a CPU. A Hugging Face folder is a model too.\n");
   return 0;
 }
 
 int show_models(const Arguments& arguments) {
   if (const auto profile = arguments.get("fit")) return list_what_fits(*profile, arguments);
-  if (arguments.has("batch") || arguments.has("precision") || arguments.has("lora"))
-    throw InputError("--batch, --precision and --lora need --fit", "add one, such as --fit T4");
+  for (const Option& option : fit_options()) {
+    if (arguments.has(option.name))
+      throw InputError(fmt::format("--{} needs --fit", option.name), "add one, such as --fit T4");
+  }
+  if (!arguments.operands.empty()) throw InputError("a model's name needs --fit", "add one, such as --fit H100");
   return list_models(arguments);
 }
 
 }  // namespace
 
 Command models_command() {
+  std::vector<Option> options = fit_options();
+  options.insert(options.begin(), {"fit", "PROFILE",
+                                   "a GPU (T4), MIG profile (2g.10gb), vGPU profile (grid_a100-2-10c) or size (24GB)"});
+  options.push_back(json_option());
   return {"models",
-          "List the built-in models, or which of them fit on a GPU or a slice.",
-          {},
-          {{"fit", "PROFILE", "a GPU (T4), MIG profile (2g.10gb), vGPU profile (grid_a100-2-10c) or size (24GB)"},
-           {"batch", "N", "with --fit (default: each model's usual one)"},
-           {"precision", "NAME", "with --fit: fp32, tf32, bf16, fp16 or amp (default)"},
-           {"lora", "RANK", "with --fit: train gpt2 and llama through adapters"},
-           json_option()},
-          "models --fit 2g.10gb --batch 256 --precision fp16",
+          "List the built-in models; or say whether a model fits on a GPU or a slice, and how many it needs.",
+          {"[MODEL]"},
+          options,
+          "models llama-70b --fit H100 --batch 1 --sequence-length 8192 --recompute",
           show_models};
 }
 

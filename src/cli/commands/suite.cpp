@@ -6,6 +6,7 @@
 #include "analysis/verdicts/score.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/suite_fitting.h"
 #include "cli/commands/suite_resume.h"
 #include "cli/running/measuring.h"
 #include "cli/running/node_options.h"
@@ -127,6 +128,13 @@ int run_suite(Arguments arguments) {
   if (suite.together && arguments.has("dry-run")) note_what_tenants_ignore(cases.at(0));
   if (!arguments.has("dry-run")) refuse_commands(suite, arguments);
   note_synthetic_cases(arguments, cases);
+  if (suite.fitted && !suite.together) {
+    const NodeSetup own = node_setup(arguments, cases);
+    const Launch& launch = own.launch;
+    give_each_gpu_a_rank(cases, launch);
+    // The other nodes are taken to be like this one. Node 0's list is the one that runs.
+    keep_what_fits(cases, launch.nodes > 1 || launch.ranks_per_node ? launch.nodes * own.self.slots : 1, launch.nodes);
+  }
 
   std::optional<ResumedRun> resumed;
   if (arguments.has("resume")) {

@@ -46,7 +46,7 @@ using Typed = std::span<const std::string>;
 
 std::vector<std::string> operand_choices(const std::string& operand) {
   std::vector<std::string> names;
-  if (operand == "MODEL") {
+  if (operand == "MODEL" || operand == "[MODEL]") {
     for (const Model& model : all_models()) names.push_back(model.name);
   } else if (operand == "KIND") {
     names = all_names<ManifestKind>();

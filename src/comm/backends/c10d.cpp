@@ -1,5 +1,6 @@
 #include "comm/backends/c10d.h"
 
+#include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -88,6 +89,49 @@ class C10dCollectives final : public Collectives {
     }};
   }
 
+  Work all_gather_async(const CommBuffer& buffer) override {
+    at::Tensor whole = wrap(buffer);
+    at::Tensor own = part(whole, host_->getRank());
+    Works works;
+    if (library_.backend != host_) {
+      guarded([&] { works = {library_.backend->_allgather_base(whole, own)}; });
+      return {[this, works] { finish(works); }};
+    }
+    const at::Tensor sent = own.to(at::kCPU);
+    const at::Tensor received = whole.is_cpu() ? whole : at::empty(whole.sizes(), sent.options());
+    works = swap_with_all([&](int /*peer*/) -> const at::Tensor& { return sent; },
+                          [&](int peer) { return part(received, peer); });
+    return {[this, works, whole, sent, received] {
+      finish(works);
+      if (whole.is_cpu()) return;
+      part(received, host_->getRank()).copy_(sent);
+      whole.copy_(received);
+    }};
+  }
+
+  Work reduce_scatter_async(const CommBuffer& buffer) override {
+    const at::Tensor whole = wrap(buffer);
+    const at::Tensor own = part(whole, host_->getRank());
+    at::Tensor sent = whole.to(wire_);
+    Works works;
+    if (library_.backend != host_) {
+      at::Tensor sum = part(sent, host_->getRank());
+      guarded([&] { works = {library_.backend->_reduce_scatter_base(sum, sent)}; });
+      return {[this, works, own, sum] {
+        finish(works);
+        if (sum.scalar_type() != own.scalar_type()) own.copy_(sum);
+      }};
+    }
+    sent = sent.to(at::kCPU);
+    std::vector<at::Tensor> terms;
+    works = swap_with_all([&](int peer) { return part(sent, peer); },
+                          [&](int /*peer*/) { return terms.emplace_back(at::empty(own.sizes(), sent.options())); });
+    return {[this, works, own, terms] {
+      finish(works);
+      for (const at::Tensor& term : terms) own.add_(term.to(device_));
+    }};
+  }
+
   double time_all_reduce(size_t bytes, int count) override {
     const auto elements = static_cast<int64_t>(bytes / at::elementSize(wire_));
     std::vector tensors{at::zeros({elements}, at::TensorOptions(wire_).device(device_))};
@@ -114,6 +158,34 @@ class C10dCollectives final : public Collectives {
   }
 
  private:
+  using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
+
+  at::Tensor part(const at::Tensor& whole, int rank) const { return whole.view({ranks(), -1}).select(0, rank); }
+
+  // Gloo's own reduce-scatter is an all-reduce, with twice the bytes, and its all-gather makes a second copy of the
+  // result. So each rank sends every other what that one needs.
+  Works swap_with_all(const std::function<at::Tensor(int peer)>& to, const std::function<at::Tensor(int peer)>& from) {
+    const int tag = tag_ = (tag_ + 1) % (1 << 30);
+    Works works;
+    guarded([&] {
+      for (int distance = 1; distance < ranks(); ++distance) {
+        const int source = (host_->getRank() + ranks() - distance) % ranks();
+        const int target = (host_->getRank() + distance) % ranks();
+        std::vector received{from(source)};
+        std::vector sent{to(target)};
+        works.push_back(host_->recv(received, source, tag));
+        works.push_back(host_->send(sent, target, tag));
+      }
+    });
+    return works;
+  }
+
+  void finish(const Works& works) const {
+    guarded([&] {
+      for (const auto& work : works) work->wait();
+    });
+  }
+
   // NCCL connects inside its first call, so starting a collective can fail as well as waiting for one.
   template <class Call>
   void guarded(const Call& call) const {
@@ -140,6 +212,7 @@ class C10dCollectives final : public Collectives {
   GradientLibrary library_;
   at::Device device_;
   at::ScalarType wire_;
+  int tag_ = 0;
 };
 
 }  // namespace

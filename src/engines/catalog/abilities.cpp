@@ -1,54 +1,82 @@
 #include "engines/catalog/abilities.h"
 #include <fmt/format.h>
+#include "base/contains.h"
 #include "base/overloaded.h"
 #include "engines/catalog/catalog.h"
+#include "graph/passes/fusion.h"
 
 namespace gradmark {
 namespace {
 
-bool cpu_has(const Node& node) {
+int id_of(const Graph& graph, const Node& node) { return static_cast<int>(&node - graph.nodes.data()); }
+
+bool cpu_has(const Graph& graph, const Node& node) {
   return std::visit(
       Overloaded{
-          [](op::Activation activation) { return activation != op::Activation::kSilu; },
-          [](const op::Attention& attention) {
-            return attention.key_heads == attention.heads && attention.frequencies.empty();
-          },
-          [](const op::LayerNorm& norm) { return !norm.rms; },
+          [&](op::Activation kind) { return kind != op::Activation::kSilu || is_in_swiglu(graph, id_of(graph, node)); },
+          [&](const op::Attention& attention) { return node.inputs.size() == 3 || attention.frequencies.empty(); },
+          [&](const op::LayerNorm& norm) { return norm.rms ? node.shape.size() == 3 : norm.heads == 1; },
           [](op::Summarize how) { return how != op::Summarize::kMean; },
-          [&](const op::Multiply&) { return node.shape.size() == 4; },
+          [&](const op::Multiply&) { return node.shape.size() == 4 || is_in_swiglu(graph, id_of(graph, node)); },
           [](const op::Concat& concat) { return concat.axis == 1; },
-          [](const OneOf<op::OneHot, op::Lstm, op::BinaryCrossEntropy, op::MultiBox> auto&) { return false; },
+          [](const OneOf<op::OneHot, op::Lstm, op::BinaryCrossEntropy, op::MultiBox, op::Experts> auto&) {
+            return false;
+          },
           [](const OneOf<op::Input, op::Normalize, op::Learned, op::Conv, op::BatchNorm, op::Relu, op::Add, op::MaxPool,
                          op::AveragePool, op::GlobalAveragePool, op::Dropout, op::Reshape, op::CrossEntropy, op::Dot,
                          op::Linear, op::Embedding, op::Positions, op::Transpose> auto&) { return true; }},
       node.operation);
 }
 
+bool has_sequences(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return node.shape.size() == 3; });
+}
+
+// What transformers are made of, for a node of [N, T, C].
+bool cuda_compiles_sequence(const Graph& graph, const Node& node) {
+  const int id = id_of(graph, node);
+  if (node.is<op::Reshape>()) {
+    // Only where a feature map's pixels become tokens.
+    const Shape& map = graph.input_of(node).shape;
+    return map.size() == 4 && map[0] == node.shape[0] && map[1] == node.shape[1] && id != graph.output &&
+           std::ranges::all_of(graph.nodes, [&](const Node& other) {
+             return !contains(other.inputs, id) || other.is<op::Transpose>();
+           });
+  }
+  if (const auto* attention = std::get_if<op::Attention>(&node.operation))
+    return node.inputs.size() == 3 || attention->frequencies.empty();
+  if (const auto* concat = std::get_if<op::Concat>(&node.operation)) return concat->axis == 1;
+  return node.is<op::Embedding, op::Positions, op::Learned, op::LayerNorm, op::Linear, op::Add, op::Dropout,
+                 op::Transpose>() ||
+         node.is(op::Activation::kGelu) || node.is(op::Activation::kGeluTanh) || is_in_swiglu(graph, id);
+}
+
 // What image classifiers are made of.
 bool cuda_compiles(const Graph& graph, const Node& node) {
   const size_t axes = node.shape.size();
+  if (axes == 3 && !node.is<op::Input>()) return cuda_compiles_sequence(graph, node);
   if (!node.is_loss() && !node.is<op::Input>() && axes != 2 && axes != 4) return false;
   return std::visit(
       Overloaded{[](op::Activation kind) { return kind == op::Activation::kRelu6 || kind == op::Activation::kSigmoid; },
                  [&](const op::Learned&) { return graph.parameters[node.parameters[0]].shape == node.shape; },
-                 [](const op::Linear& linear) { return !linear.transposed; },
+                 [&](const op::Linear& linear) { return !linear.transposed || has_sequences(graph); },
+                 [](op::Summarize how) { return how != op::Summarize::kMean; },
                  // A byte holds the place in a window.
                  [](const op::MaxPool& pool) { return pool.kernel < 16; },
                  [&](const op::Multiply&) { return axes == 4; },
                  [](const op::Concat& concat) { return concat.axis == 1; },
                  [&](const op::Reshape&) { return axes == 2 && node.shape[0] == graph.input_of(node).shape[0]; },
-                 [&](const op::CrossEntropy&) { return graph.input_of(node).shape.size() == 2; },
-                 [](const OneOf<op::Transpose, op::Summarize, op::Embedding, op::Positions, op::OneHot, op::LayerNorm,
-                                op::Attention, op::Lstm, op::BinaryCrossEntropy, op::MultiBox> auto&) { return false; },
+                 [](const OneOf<op::Transpose, op::Embedding, op::Positions, op::OneHot, op::LayerNorm, op::Attention,
+                                op::Lstm, op::BinaryCrossEntropy, op::MultiBox, op::Experts> auto&) { return false; },
                  [](const OneOf<op::Input, op::Normalize, op::Conv, op::BatchNorm, op::Relu, op::Add, op::AveragePool,
-                                op::GlobalAveragePool, op::Dropout, op::Dot> auto&) { return true; }},
+                                op::GlobalAveragePool, op::Dropout, op::CrossEntropy, op::Dot> auto&) { return true; }},
       node.operation);
 }
 
 // Its list of operations is that of onnx/export.cpp.
-bool onnxruntime_has(const Node& node) {
+bool onnxruntime_has(const Graph& /*graph*/, const Node& node) {
   const auto* attention = std::get_if<op::Attention>(&node.operation);
-  return !node.is<op::Lstm, op::OneHot>() && (attention == nullptr || !attention->causal);
+  return !node.is<op::Lstm, op::OneHot, op::Experts>() && (attention == nullptr || !attention->causal);
 }
 
 // An embedding adds to the gradient that a later layer has left, and no other layer does.
@@ -68,10 +96,12 @@ Diagnostic cannot(std::string_view engine, std::string_view what) {
 }
 
 // For an engine that runs one pass over nodes.
-std::optional<Diagnostic> beyond_nodes(std::string_view engine, const Graph& graph, bool (*has)(const Node&)) {
+std::optional<Diagnostic> beyond_nodes(std::string_view engine, const Graph& graph,
+                                       bool (*has)(const Graph&, const Node&)) {
   if (graph.handwritten() != nullptr) return cannot(engine, "run this model's loops");
-  if (const auto other = std::ranges::find_if_not(graph.nodes, has); other != graph.nodes.end())
-    return cannot(engine, "run " + kind_of(other->operation));
+  for (const Node& node : graph.nodes) {
+    if (!has(graph, node)) return cannot(engine, "run " + kind_of(node.operation));
+  }
   if (graph.new_tokens > 0) return cannot(engine, "generate");
   return std::nullopt;
 }
@@ -93,7 +123,8 @@ std::optional<Diagnostic> cpu_lacks(const Graph& graph) {
 
 std::optional<Diagnostic> cuda_lacks(const Graph& graph) {
   if (auto reason = torch_lacks(graph)) return reason;
-  return beyond_nodes(kTunedEngine, graph, [](const Node&) { return true; });
+  // Routing reads counts back from the device, which a CUDA graph cannot.
+  return beyond_nodes(kTunedEngine, graph, [](const Graph&, const Node& node) { return !node.is<op::Experts>(); });
 }
 
 std::optional<std::string> cuda_cannot_compile(const Graph& graph) {
@@ -102,11 +133,18 @@ std::optional<std::string> cuda_cannot_compile(const Graph& graph) {
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     if (!cuda_compiles(graph, node)) return "this model's " + kind_of(node.operation);
-    if (!node.is<op::Normalize, op::Input>() && !node.inputs.empty() && graph.input_of(node).is<op::Input>())
-      return "input that is not an image";
+    if (!node.is<op::Normalize, op::Embedding>() && !node.inputs.empty() && graph.input_of(node).is<op::Input>())
+      return "input that is neither an image nor tokens";
     for (const int index : node.parameters) uses[index] += needed[id] ? 1 : 0;
   }
   if (std::ranges::any_of(graph.parameters, &Parameter::frozen)) return "frozen weights";
+  // A head may share an embedding's table.
+  if (graph.output >= 0 && graph.nodes[graph.output].is<op::Linear>()) {
+    const Node& head = graph.nodes[graph.output];
+    const bool is_tied = std::ranges::any_of(
+        graph.nodes, [&](const Node& node) { return node.is<op::Embedding>() && node.parameters == head.parameters; });
+    if (is_tied && !std::get<op::Linear>(head.operation).transposed) --uses[head.parameters[0]];
+  }
   if (std::ranges::any_of(uses, [](int count) { return count != 1; })) return "tied or unused weights";
   return std::nullopt;
 }
@@ -136,13 +174,23 @@ std::vector<bool> cuda_stores_in_int8(const Graph& graph) {
 
 std::vector<int> int8_convolutions(const Graph& graph, const Device& device) {
   std::vector<int> ids;
-  if (!device.is_cpu() && cuda_cannot_compile(graph)) return ids;
+  if (!device.is_cpu() && (cuda_cannot_compile(graph) || has_sequences(graph))) return ids;
   const std::vector<bool> stores = cuda_stores_in_int8(graph);
   for (int id = 0; id <= graph.output; ++id) {
     const Node& node = graph.nodes[id];
     if (node.is<op::Conv>() && (device.is_cpu() || stores[node.inputs[0]])) ids.push_back(id);
   }
   return ids;
+}
+
+// cuBLAS wants each side of such a product in sixteens, and a weight's gradient sums over the tokens.
+bool multiplies_in_fp8(const Graph& graph, int id, Mode mode) {
+  constexpr int kUnit = 16;
+  const Node& node = graph.nodes[id];
+  if (!node.is<op::Linear>() || node.shape.size() != 3 || id == graph.output) return false;
+  const Parameter& weight = graph.parameters[node.parameters[0]];
+  return !weight.may_be_fresh && weight.shape[0] % kUnit == 0 && weight.shape[1] % kUnit == 0 &&
+         (mode != Mode::kTrain || node.shape[0] * node.shape[1] % kUnit == 0);
 }
 
 std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph) {
@@ -154,6 +202,12 @@ std::optional<Diagnostic> torch_lacks(Precision precision, const Device& device)
   switch (precision) {
     case Precision::kFp32: return std::nullopt;
     case Precision::kInt8: return Diagnostic{"the torch engine has no int8", "use --engine tuned"};
+    case Precision::kFp8:
+      if (device.is_cpu()) return Diagnostic{"fp8 is for GPUs", "use fp32 or bf16"};
+      if (device.capability >= kAda) return std::nullopt;
+      return Diagnostic{fmt::format("fp8 needs compute capability 8.9, and this GPU has {}.{}", device.capability / 10,
+                                    device.capability % 10),
+                        "use --precision amp"};
     case Precision::kFp16:
       if (device.is_cpu()) return Diagnostic{"fp16 is for GPUs", "use fp32 or bf16"};
       return std::nullopt;
@@ -180,6 +234,7 @@ std::optional<Diagnostic> cpu_lacks(Precision precision, const Device& /*device*
     case Precision::kInt8:
     case Precision::kBf16: return std::nullopt;
     case Precision::kTf32:
+    case Precision::kFp8:
     case Precision::kFp16: break;
   }
   return Diagnostic{fmt::format("the tuned engine has no {} on a CPU", precision), "use fp32 or bf16"};
@@ -194,6 +249,7 @@ std::optional<Diagnostic> onnxruntime_lacks(Precision precision, const Device& d
     case Precision::kAmp:
     case Precision::kBf16:
     case Precision::kInt8:
+    case Precision::kFp8:
     case Precision::kFp16: break;
   }
   return Diagnostic{fmt::format("the onnxruntime engine has no {} here", precision),

@@ -1,7 +1,9 @@
 #include "engines/cpu/kernels/attention.h"
 #include "base/math/random.h"
+#include "engines/cpu/head_spreader.h"
 #include "engines/cpu/layers.h"
 #include "engines/cpu/plan/parallel.h"
+#include "graph/rotary.h"
 
 namespace gradmark::cpu {
 namespace {
@@ -37,7 +39,8 @@ struct Heads {
             .causal = attention.causal,
             .dropout = attention.dropout,
             .key = Random{*key, static_cast<uint64_t>(index)}.next(),
-            .in = within<const float>(in, index)};
+            .in = within<const float>(in, index),
+            .window = attention.window};
   }
 };
 
@@ -53,7 +56,16 @@ void add_attention(Compiler& c, int id) {
   const Node& node = c.node(id);
   Heads heads{&plan, std::get<op::Attention>(node.operation), node.shape, {}, c.step_key(id)};
   if (!c.training) heads.attention.dropout = 0;
-  for (const int input : node.inputs) heads.in.push_back(plan.as_blocked(c.values[input]));
+  const op::Attention& attention = heads.attention;
+  const auto table = attention.frequencies.empty()
+                         ? nullptr
+                         : std::make_shared<const std::vector<float>>(rotary_table(attention, node.shape[1]));
+  std::vector<HeadSpreader> spreaders;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    spreaders.emplace_back(plan, node.shape, attention.heads, i == 0 ? attention.heads : attention.key_heads,
+                           i < 2 ? table : nullptr);
+    heads.in.push_back(spreaders[i].forward(plan.as_blocked(c.values[node.inputs[i]])));
+  }
   const int64_t room = kernels::attention_scratch_size(node.shape[1]);
   const Scratch scratch(plan, room);
   const Tensor y = c.values[id] = plan.temporary(plain_layout(node.shape));
@@ -76,7 +88,8 @@ void add_attention(Compiler& c, int id) {
                                      heads.within<float>(gradients, head), again.own());
       });
     });
-    for (size_t i = 0; i < gradients.size(); ++i) c.contribute(c.node(id).inputs[i], gradients[i]);
+    for (size_t i = 0; i < gradients.size(); ++i)
+      c.contribute(c.node(id).inputs[i], spreaders[i].backward(gradients[i]));
   });
 }
 

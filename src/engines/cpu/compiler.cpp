@@ -29,21 +29,22 @@ void add_group(Compiler& c, const FusionGroup& group) {
   const int id = group.head;
   if (id < 0 || c.node(id).is<op::Conv, op::Linear>()) return add_chain(c, group);
   c.plan.mark(Phase::kForward, group.nodes);
+  if (is_in_swiglu(c.graph, id)) return add_swiglu(c, id);
   const Operation& operation = c.node(id).operation;
   std::visit(
       Overloaded{
           [&](const op::Normalize&) { add_normalize(c, id); }, [&](const op::Learned&) { add_learned(c, id); },
           [&](const op::Embedding&) { add_embedding(c, id); }, [&](const op::Positions&) { add_repeated(c, id); },
-          [&](const op::LayerNorm&) { add_layer_norm(c, id); }, [&](const op::Attention&) { add_attention(c, id); },
-          [&](const op::Transpose&) { add_transpose(c, id); }, [&](op::Summarize) { add_one_position(c, id); },
-          [&](op::Activation) { add_activation(c, id); }, [&](const op::Dropout&) { add_dropout(c, id); },
-          [&](const op::Multiply&) { add_channel_scale(c, id); }, [&](const op::Concat&) { add_concat(c, id); },
-          [&](const op::Reshape&) { add_reshape(c, id); },
+          [&](const op::LayerNorm& norm) { norm.rms ? add_rms_norm(c, id) : add_layer_norm(c, id); },
+          [&](const op::Attention&) { add_attention(c, id); }, [&](const op::Transpose&) { add_transpose(c, id); },
+          [&](op::Summarize) { add_one_position(c, id); }, [&](op::Activation) { add_activation(c, id); },
+          [&](const op::Dropout&) { add_dropout(c, id); }, [&](const op::Multiply&) { add_channel_scale(c, id); },
+          [&](const op::Concat&) { add_concat(c, id); }, [&](const op::Reshape&) { add_reshape(c, id); },
           [&](const OneOf<op::CrossEntropy, op::Dot> auto&) { add_loss(c, id); },
           [&](const OneOf<op::MaxPool, op::AveragePool, op::GlobalAveragePool> auto&) { add_pooling(c, id); },
           // Chains were taken above, and the catalogue has refused the others.
           [&](const OneOf<op::Input, op::Conv, op::Linear, op::BatchNorm, op::Add, op::Relu, op::OneHot, op::Lstm,
-                          op::BinaryCrossEntropy, op::MultiBox> auto&) {
+                          op::BinaryCrossEntropy, op::MultiBox, op::Experts> auto&) {
             throw Error(kind_of(operation) + " cannot be compiled by itself");
           }},
       operation);
@@ -68,8 +69,6 @@ void add_backward_pass(Compiler& c) {
 }
 
 }  // namespace
-
-size_t Compiler::port_of(int id) const { return std::ranges::find(graph.inputs, id) - graph.inputs.begin(); }
 
 std::shared_ptr<const uint64_t> Compiler::step_key(int id) {
   auto key = std::make_shared<uint64_t>(Random{settings.seed, static_cast<uint64_t>(id)}.next());
@@ -120,8 +119,11 @@ Tensor compile(Compiler& c) {
     count_reads(group, -1);
   }
   dequantize(c, c.graph.output);
-  Tensor output = c.plan.persistent(plain_layout(c.node(c.graph.output).shape));
-  c.plan.copy(c.values[c.graph.output], output);
+  Tensor output;
+  if (!c.training || c.settings.keeps_output) {
+    output = c.plan.persistent(plain_layout(c.node(c.graph.output).shape));
+    c.plan.copy(c.values[c.graph.output], output);
+  }
   if (c.training) {
     add_backward_pass(c);
     c.plan.mark(Phase::kUpdate, {});

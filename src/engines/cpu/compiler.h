@@ -53,8 +53,6 @@ struct Compiler {
   Tape tape;
 
   const Node& node(int id) const { return graph.nodes[id]; }
-  // An op::Input node's position in a batch.
-  size_t port_of(int id) const;
   Source source(int id) const { return unstored.contains(id) ? unstored.at(id) : Source{values[id]}; }
   // Whether no group before the present one has read this node.
   bool is_first_reader(int id) const { return readers_left[id] == std::ssize(readers[id]); }
@@ -73,7 +71,7 @@ struct Compiler {
   bool is_term(const Tensor& tensor) const;
 };
 
-// Appends a whole step to the plan. Returns the graph's output, as persistent row-major fp32.
+// Appends a whole step to the plan. Returns the graph's output, as persistent row-major fp32, if that is kept.
 Tensor compile(Compiler& c);
 
 }  // namespace gradmark::cpu

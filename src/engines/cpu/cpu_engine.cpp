@@ -93,6 +93,8 @@ class CpuModel final : public LoadedModel {
 class CpuEngine final : public Engine {
  public:
   std::optional<Diagnostic> unavailable_reason(const Graph& /*graph*/, const EngineSettings& settings) const override {
+    if (!settings.strategy.is_plain())
+      return Diagnostic{"the tuned engine cannot shard, accumulate or recompute on a CPU", "use --engine torch"};
     const bool is_emulated = settings.policy().products == DType::kBf16 && !cpu::has_native_bf16();
     return is_emulated ? std::optional(no_native_bf16()) : std::nullopt;
   }

@@ -25,8 +25,7 @@ void copy_scaled(Plan& plan, const Tensor& from, const Tensor& to, float factor)
 bool is_never_negative(const Graph& graph, const Node& node) {
   if (node.is<op::Concat, op::MaxPool, op::AveragePool>())
     return std::ranges::all_of(node.inputs, [&](int id) { return is_never_negative(graph, graph.nodes[id]); });
-  const auto* activation = std::get_if<op::Activation>(&node.operation);
-  return node.is<op::Relu>() || (activation != nullptr && *activation == op::Activation::kRelu6);
+  return node.is<op::Relu>() || node.is(op::Activation::kRelu6);
 }
 
 Quantized quantized(Compiler& c, int id) {

@@ -36,6 +36,9 @@ void add_transpose(Compiler& c, int id);
 // op::Summarize, by the first or the last.
 void add_one_position(Compiler& c, int id);
 void add_layer_norm(Compiler& c, int id);
+void add_rms_norm(Compiler& c, int id);
+// For either of its two nodes.
+void add_swiglu(Compiler& c, int id);
 void add_attention(Compiler& c, int id);
 void add_loss(Compiler& c, int id);
 

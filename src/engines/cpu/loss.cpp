@@ -22,7 +22,7 @@ void add_loss(Compiler& c, int id) {
   Plan& plan = c.plan;
   Ports& ports = c.ports;
   const int input = c.node(id).inputs[0];
-  const size_t port = c.port_of(c.node(id).inputs[1]);
+  const size_t port = c.graph.port_of(c.node(id).inputs[1]);
   const Shape& shape = c.node(input).shape;
   const Tensor x = plan.as(c.values[input], plain_layout(shape));
   const Tensor dx = plan.temporary(x.layout);

@@ -34,14 +34,15 @@ void add_normalize(Compiler& c, int id) {
     }
   }
   const Tensor y = c.values[id] = c.plan.temporary(plain_layout(node.shape, c.plan.type()));
-  c.plan.add({y}, [&plan = c.plan, &ports = c.ports, port = c.port_of(node.inputs[0]), shape = node.shape, table, y] {
-    const auto* bytes = reinterpret_cast<const uint8_t*>((*ports.inputs)[port].data());
-    if (plan.type() == Type::bf16) {
-      normalize_images(shape, table, bytes, plan.data<hwy::bfloat16_t>(y));
-    } else {
-      normalize_images(shape, table, bytes, plan.data<float>(y));
-    }
-  });
+  c.plan.add({y},
+             [&plan = c.plan, &ports = c.ports, port = c.graph.port_of(node.inputs[0]), shape = node.shape, table, y] {
+               const auto* bytes = reinterpret_cast<const uint8_t*>((*ports.inputs)[port].data());
+               if (plan.type() == Type::bf16) {
+                 normalize_images(shape, table, bytes, plan.data<hwy::bfloat16_t>(y));
+               } else {
+                 normalize_images(shape, table, bytes, plan.data<float>(y));
+               }
+             });
 }
 
 void add_learned(Compiler& c, int id) {

@@ -13,7 +13,7 @@ void add_embedding(Compiler& c, int id) {
   const Parameters::Entry table = c.parameters.declare(index, plain_layout(c.graph.parameters[index].shape));
   const int64_t width = node.shape.back();
   const int64_t rows = element_count(node.shape) / width;
-  const auto tokens = [&ports = c.ports, port = c.port_of(node.inputs[0])] {
+  const auto tokens = [&ports = c.ports, port = c.graph.port_of(node.inputs[0])] {
     return reinterpret_cast<const int64_t*>((*ports.inputs)[port].data());
   };
   const Tensor y = c.values[id] = plan.temporary(plain_layout(node.shape));

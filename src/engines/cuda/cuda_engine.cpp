@@ -9,6 +9,10 @@
 namespace gradmark {
 namespace {
 
+std::optional<std::string> obstacle_to(const Graph& graph, const EngineSettings& settings) {
+  return settings.strategy.is_plain() ? cuda_cannot_compile(graph) : "--shard, --accumulate or --recompute";
+}
+
 class CudaModel final : public LoadedModel {
  public:
   CudaModel(EngineSettings settings, Weights weights) : settings_(std::move(settings)), weights_{std::move(weights)} {}
@@ -20,19 +24,20 @@ class CudaModel final : public LoadedModel {
 
   std::unique_ptr<Workload> workload(const Graph& graph) override {
     aten::apply_settings(settings_);
-    const std::optional<std::string> obstacle = cuda_cannot_compile(graph);
+    const std::optional<std::string> obstacle = obstacle_to(graph, settings_);
     aten::QueueOptions options{.captures =
-                                   settings_.peers == nullptr || (!obstacle && settings_.peers->can_be_captured())};
+                                   settings_.strategy.is_plain() &&
+                                   (settings_.peers == nullptr || (!obstacle && settings_.peers->can_be_captured()))};
     options.notes.push_back(
         obstacle ? fmt::format("tuned has no GPU kernels for {}, so it runs the torch engine's operations", *obstacle)
                  : "tuned's kernels have not yet been proven on a real GPU; each run compares them with torch's");
-    if (!options.captures) {
+    if (!options.captures && settings_.strategy.is_plain()) {
       options.notes.push_back(
           fmt::format("the step is not captured in a CUDA graph, because its ranks exchange gradients{}",
                       obstacle ? "" : " without NCCL"));
     }
     return aten::queued_workload(settings_, options, [&]() -> std::unique_ptr<aten::Step> {
-      if (obstacle) return std::make_unique<aten::GraphStep>(graph, settings_, weights_, /*tuned=*/true);
+      if (obstacle) return aten::make_step(graph, settings_, weights_, /*tuned=*/true);
       return std::make_unique<cuda::CompiledStep>(graph, settings_, weights_.source, constants_);
     });
   }
@@ -48,14 +53,16 @@ class CudaEngine final : public TorchEngine {
   std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override {
     return std::make_unique<CudaModel>(settings, std::move(weights));
   }
-  bool needs_comparison(const Graph& graph) const override { return !cuda_cannot_compile(graph); }
+  bool needs_comparison(const Graph& graph, const EngineSettings& settings) const override {
+    return !obstacle_to(graph, settings);
+  }
 };
 
 }  // namespace
 
-// `tuned` on a GPU. It compiles an image classifier's step into cuDNN's convolutions and our own kernels over one
-// arena. Any other model gets the torch engine's step, with a fused optimiser and cuDNN's fused convolutions. Either is
-// captured in a CUDA graph.
+// `tuned` on a GPU. It compiles an image classifier's or a transformer's step into library calls and our own kernels
+// over one arena. Any other model gets the torch engine's step, with a fused optimiser and cuDNN's fused convolutions.
+// Either is captured in a CUDA graph.
 const Engine& cuda_engine() {
   static const CudaEngine engine;
   return engine;

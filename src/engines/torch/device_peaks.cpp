@@ -23,8 +23,6 @@ class DevicePeaks final : public PeakProbe {
   explicit DevicePeaks(const Device& device) : device_(to_aten(device)), capability_(device.capability) {}
 
   std::optional<double> operations_per_second(DType type, double seconds) override {
-    // The first GPUs for which LibTorch multiplies it.
-    constexpr int kAda = 89;
     const bool is_on_all = type == DType::kFp32 || type == DType::kFp16;
     if (!is_on_all && capability_ < (type == DType::kFp8 ? kAda : kAmpere)) return std::nullopt;
     allow_tf32(type == DType::kTf32);

@@ -11,7 +11,7 @@ namespace gradmark::aten {
 // A model's weights on its device. The executors of all its batches share them.
 struct DeviceWeights {
   Weights source;
-  // Empty until the first executor has uploaded them.
+  // The first executor uploads those that are missing.
   std::vector<at::Tensor> parameters;
   // By a convolution's node: its weight and bias, with its batch norm folded in.
   std::map<int, std::pair<at::Tensor, at::Tensor>> folded;

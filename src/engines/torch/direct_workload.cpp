@@ -7,24 +7,24 @@ namespace {
 class DirectWorkload final : public Workload {
  public:
   DirectWorkload(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights)
-      : step_(graph, settings, weights, /*tuned=*/false) {}
+      : step_(make_step(graph, settings, weights, /*tuned=*/false)) {}
 
   void start_step(const Inputs& inputs) override {
     output_.reset();
-    answer_ = step_.run(step_.wrap(inputs), {}, {});
+    answer_ = step_->run(step_->wrap(inputs), {}, {});
   }
-  StepOutcome finish_step() override { return step_.outcome_of(answer_); }
-  std::vector<ProfileSpan> profile(const Inputs& inputs) override { return step_.profile(step_.wrap(inputs)); }
+  StepOutcome finish_step() override { return step_->outcome_of(answer_); }
+  std::vector<ProfileSpan> profile(const Inputs& inputs) override { return step_->profile(step_->wrap(inputs)); }
 
   std::span<const float> output() override {
-    if (!output_.defined()) output_ = step_.output();
+    if (!output_.defined()) output_ = step_->output();
     return floats_of(output_);
   }
-  std::vector<float> parameter(int index) override { return step_.parameter(index); }
-  std::vector<float> gradient(int index) override { return step_.gradient(index); }
+  std::vector<float> parameter(int index) override { return step_->parameter(index); }
+  std::vector<float> gradient(int index) override { return step_->gradient(index); }
 
  private:
-  GraphStep step_;
+  std::unique_ptr<Step> step_;
   at::Tensor answer_;
   at::Tensor output_;
 };

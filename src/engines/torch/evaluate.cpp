@@ -18,6 +18,8 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "engines/catalog/abilities.h"
+#include "engines/torch/experts.h"
 #include "engines/torch/graph_executor.h"
 #include "engines/torch/multibox.h"
 
@@ -42,8 +44,18 @@ at::Tensor summarize(op::Summarize how, const at::Tensor& x) {
 bool GraphExecutor::may_overwrite_input(int id) const {
   const int input = graph_->nodes[id].inputs[0];
   const Node& source = graph_->nodes[input];
-  return consumers_[input].size() == 1 && input != graph_->output && source.shape.size() != 3 &&
+  return input >= first_own_ && consumers_[input].size() == 1 && input != graph_->output && source.shape.size() != 3 &&
          source.is<op::Conv, op::BatchNorm, op::Add, op::Linear>();
+}
+
+at::Tensor GraphExecutor::linear(int id, const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias) {
+  if (!in_fp8_ || !multiplies_in_fp8(*graph_, id, training_ ? Mode::kTrain : Mode::kInfer))
+    return at::linear(x, weight, bias);
+  if (!training_ && !fp8_weights_.contains(id)) fp8_weights_[id] = to_fp8(weight, at::kFloat8_e4m3fn);
+  const at::Tensor rows = x.flatten(0, 1);
+  const at::Tensor y =
+      training_ ? fp8_linear(rows, weight) : fp8_product(to_fp8(rows, at::kFloat8_e4m3fn), fp8_weights_[id]);
+  return (bias.defined() ? y.add(bias) : y).unflatten(0, {x.size(0), x.size(1)});
 }
 
 at::Tensor GraphExecutor::evaluate(int id, const std::vector<at::Tensor>& values, int64_t position) {
@@ -71,8 +83,8 @@ at::Tensor GraphExecutor::evaluate(int id, const std::vector<at::Tensor>& values
             return at::conv2d(in(0), cast(0), cast(1), conv.strides(in(0).size(3)), conv.paddings(), 1, conv.groups);
           },
           [&](const op::BatchNorm& norm) {
-            return at::batch_norm(in(0), master(0), master(1), master(2), master(3), training_, norm.momentum,
-                                  norm.epsilon, /*cudnn_enabled=*/true);
+            return at::batch_norm(in(0), master(0).to(at::kFloat), master(1).to(at::kFloat), master(2), master(3),
+                                  training_, is_repeated_ ? 0 : norm.momentum, norm.epsilon, /*cudnn_enabled=*/true);
           },
           [&](const op::Relu&) { return may_overwrite_input(id) ? in(0).relu_() : in(0).relu(); },
           [&](const op::Add&) { return may_overwrite_input(id) ? in(0).add_(in(1)) : in(0).add(in(1)); },
@@ -83,8 +95,8 @@ at::Tensor GraphExecutor::evaluate(int id, const std::vector<at::Tensor>& values
             return at::avg_pool2d(in(0), pool.kernel, 1, pool.kernel / 2, /*ceil_mode=*/false, pool.counts_padding);
           },
           [&](const op::GlobalAveragePool&) { return at::adaptive_avg_pool2d(in(0), {1, 1}).flatten(1); },
-          [&](const op::Linear& linear) {
-            return at::linear(in(0).to(type_), linear.transposed ? cast(0).t() : cast(0), cast(1));
+          [&](const op::Linear& layer) {
+            return linear(id, in(0).to(type_), layer.transposed ? cast(0).t() : cast(0), cast(1));
           },
           [&](op::Activation activation) { return activate(activation, in(0)); },
           [&](const op::Dropout& dropout) { return at::dropout(in(0), dropout.rate, training_); },
@@ -100,8 +112,14 @@ at::Tensor GraphExecutor::evaluate(int id, const std::vector<at::Tensor>& values
           },
           [&](const op::LayerNorm& norm) {
             const at::Tensor x = in(0).to(master(0).scalar_type());
-            return norm.rms ? at::rms_norm(x, master(0).sizes(), master(0), norm.epsilon)
-                            : at::layer_norm(x, master(0).sizes(), master(0), master(1), norm.epsilon);
+            const at::Tensor rows = norm.heads > 1 ? x.unflatten(-1, {norm.heads, -1}) : x;
+            const at::Tensor y = norm.rms ? at::rms_norm(rows, master(0).sizes(), master(0), norm.epsilon)
+                                          : at::layer_norm(rows, master(0).sizes(), master(0), master(1), norm.epsilon);
+            return norm.heads > 1 ? y.flatten(-2) : y;
+          },
+          [&](const op::Experts& experts) {
+            return mix_experts(experts, in(0).to(type_), all(node.parameters.size(), cast),
+                               position == 0 && !is_repeated_ ? &expert_load_ : nullptr);
           },
           [&](const op::Attention&) {
             const auto parts = all(node.inputs.size(), [&](size_t i) { return in(i).to(type_); });

@@ -32,6 +32,7 @@ class GeneratingWorkload final : public Workload {
       outcome_.token_seconds.push_back(end - std::exchange(last, end));
     }
     output_ = at::cat(made, 1);
+    outcome_.experts = step_.executor().expert_load();
   }
   StepOutcome finish_step() override { return outcome_; }
   std::vector<ProfileSpan> profile(const Inputs& inputs) override {

@@ -18,9 +18,12 @@ at::Tensor GradScaler::unscale(const std::vector<at::Tensor>& parameters) {
   }
   at::Tensor overflowed = at::zeros_like(scale_);
   at::_amp_foreach_non_finite_check_and_unscale_(gradients, overflowed, scale_.reciprocal());
+  return overflowed;
+}
+
+void GradScaler::adjust(const at::Tensor& overflowed) {
   at::_amp_update_scale_(scale_, good_steps_, overflowed, /*scale_growth_factor=*/2, /*scale_backoff_factor=*/0.5,
                          /*growth_interval=*/2000);
-  return overflowed;
 }
 
 }  // namespace gradmark::aten

@@ -13,9 +13,10 @@ class GradScaler {
 
   const at::Tensor& value() const { return scale_; }
 
-  // Divides the gradients by the scale, and then halves that if one was not finite, or doubles it after many good
-  // steps. Returns 1 if the step must be skipped, and 0 otherwise.
+  // Divides the gradients by the scale. Returns 1 if one was not finite, so that the step must be skipped, and else 0.
   at::Tensor unscale(const std::vector<at::Tensor>& parameters);
+  // Halves the scale after such a step, and doubles it after many good ones.
+  void adjust(const at::Tensor& overflowed);
 
   std::vector<at::Tensor> state() const { return {scale_, good_steps_}; }
 

@@ -14,9 +14,10 @@ GraphExecutor::GraphExecutor(const Graph& graph, const EngineSettings& settings,
     : graph_(&graph),
       training_(settings.mode == Mode::kTrain),
       type_(to_aten(settings.policy().activations)),
+      in_fp8_(settings.precision == Precision::kFp8),
       consumers_(graph.consumers_towards(training_ ? graph.loss : graph.output)) {
   const at::Device device = to_aten(settings.device);
-  if (weights.parameters.empty()) weights.parameters = upload_parameters(weights.source, device);
+  upload_parameters(weights, device);
   parameters_ = weights.parameters;
   if (graph.handwritten() != nullptr) handwritten_.emplace(graph, parameters_, type_, training_);
   for (int id = 0; id < std::ssize(graph.nodes); ++id) {
@@ -34,20 +35,20 @@ GraphExecutor::GraphExecutor(const Graph& graph, const EngineSettings& settings,
 }
 
 // What is not trained needs no master copy in fp32, except that batch norms take no other type.
-std::vector<at::Tensor> GraphExecutor::upload_parameters(const Weights& weights, at::Device device) const {
+void GraphExecutor::upload_parameters(DeviceWeights& weights, at::Device device) const {
   std::vector<bool> may_be_of_norm(graph_->parameters.size(), graph_->handwritten() != nullptr);
   for (const Node& node : graph_->nodes) {
     for (const int index : node.parameters) may_be_of_norm[index] = node.is<op::BatchNorm>();
   }
-  std::vector<at::Tensor> tensors;
-  for (const Parameter& parameter : graph_->parameters) {
+  weights.parameters.resize(graph_->parameters.size());
+  for (size_t index = 0; index < weights.parameters.size(); ++index) {
+    if (weights.parameters[index].defined()) continue;
+    const Parameter& parameter = graph_->parameters[index];
     const bool trained = training_ && parameter.trainable;
-    const at::ScalarType type =
-        trained || (may_be_of_norm[tensors.size()] && parameter.shape.size() == 1) ? at::kFloat : type_;
-    tensors.push_back(starting_values(weights, parameter, at::TensorOptions(type).device(device)));
-    tensors.back().set_requires_grad(trained);
+    const at::ScalarType type = trained || (may_be_of_norm[index] && parameter.shape.size() == 1) ? at::kFloat : type_;
+    weights.parameters[index] =
+        starting_values(weights.source, parameter, at::TensorOptions(type).device(device)).set_requires_grad(trained);
   }
-  return tensors;
 }
 
 void GraphExecutor::plan_layers(DeviceWeights& weights, at::Device device, bool fuses) {
@@ -96,6 +97,21 @@ Outputs GraphExecutor::forward(const std::vector<at::Tensor>& inputs, const Mark
     }
   }
   return {values[graph_->output], values[graph_->loss]};
+}
+
+void GraphExecutor::forward(const Block& block, std::vector<at::Tensor>& values, const Mark& on_layer,
+                            bool is_repeated) {
+  first_own_ = block.nodes.front();
+  is_repeated_ = is_repeated;
+  for (const int id : block.nodes) {
+    if (on_layer) on_layer(Phase::kForward, {id});
+    values[id] = evaluate(id, values, 0);
+    if (on_layer && values[id].requires_grad())
+      values[id].register_hook([&on_layer, id](const at::Tensor&) { on_layer(Phase::kBackward, {id}); });
+    for (const int input : graph_->nodes[id].inputs) {
+      if (consumers_[input].back() == id && input != graph_->output) values[input].reset();
+    }
+  }
 }
 
 at::Tensor GraphExecutor::convolve(const Layer& layer, const std::vector<at::Tensor>& values) const {

@@ -7,9 +7,11 @@
 
 #include "engines/engine.h"
 #include "engines/torch/device_weights.h"
+#include "engines/torch/fp8.h"
 #include "engines/torch/handwritten.h"
 #include "engines/torch/sequences.h"
 #include "engines/torch/step.h"
+#include "graph/passes/blocks.h"
 #include "graph/passes/fusion.h"
 
 namespace gradmark::aten {
@@ -25,7 +27,11 @@ class GraphExecutor {
   // token given. `on_value` is shown each layer's output.
   Outputs forward(const std::vector<at::Tensor>& inputs, const Mark& on_layer, int64_t position = 0,
                   const std::function<void(int id, const at::Tensor& value)>& on_value = {});
+  // One block in training. `values` is by node, and has the block's inputs. A repeated pass leaves no trace.
+  void forward(const Block& block, std::vector<at::Tensor>& values, const Mark& on_layer, bool is_repeated);
 
+  // Generation counts only its prompts.
+  const ExpertLoad& expert_load() const { return expert_load_; }
   const std::vector<at::Tensor>& parameters() const { return parameters_; }
 
  private:
@@ -36,15 +42,21 @@ class GraphExecutor {
     at::Tensor bias;
   };
 
-  std::vector<at::Tensor> upload_parameters(const Weights& weights, at::Device device) const;
+  void upload_parameters(DeviceWeights& weights, at::Device device) const;
   void plan_layers(DeviceWeights& weights, at::Device device, bool fuses);
   at::Tensor evaluate(int id, const std::vector<at::Tensor>& values, int64_t position);
+  at::Tensor linear(int id, const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias);
   at::Tensor convolve(const Layer& layer, const std::vector<at::Tensor>& values) const;
   bool may_overwrite_input(int id) const;
 
   const Graph* graph_;
   bool training_;
   at::ScalarType type_;
+  bool in_fp8_;
+  // The first node of the block that is running. Earlier values belong to its caller.
+  int first_own_ = 0;
+  bool is_repeated_ = false;
+  ExpertLoad expert_load_;
   std::vector<std::vector<int>> consumers_;
   std::vector<at::Tensor> parameters_;
   std::vector<Layer> layers_;
@@ -52,6 +64,8 @@ class GraphExecutor {
   // just three channels would keep ATen from vectorising.
   std::map<int, std::pair<at::Tensor, at::Tensor>> statistics_;
   std::map<int, AttentionLayer> attention_;
+  // In inference, by node.
+  std::map<int, Fp8Matrix> fp8_weights_;
   std::optional<Layers> handwritten_;
 };
 

@@ -2,11 +2,9 @@
 
 #include <optional>
 
-#include "engines/torch/fused_updater.h"
-#include "engines/torch/grad_scaler.h"
 #include "engines/torch/gradient_buckets.h"
 #include "engines/torch/graph_executor.h"
-#include "engines/torch/updater.h"
+#include "engines/torch/weight_update.h"
 
 namespace gradmark::aten {
 
@@ -31,11 +29,12 @@ class GraphStep final : public Step {
   float gradient_scale_;
   GraphExecutor executor_;
   std::vector<at::Tensor> trainable_;
-  std::optional<GradScaler> scaler_;
-  std::optional<Updater> updater_;
-  std::optional<FusedUpdater> fused_updater_;
+  std::optional<WeightUpdate> update_;
   std::optional<GradientBuckets> buckets_;
   at::Tensor output_;
 };
+
+// One of these, or a BlockStep if the strategy calls for that.
+std::unique_ptr<Step> make_step(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights, bool tuned);
 
 }  // namespace gradmark::aten

@@ -67,15 +67,16 @@ class QueuedWorkload final : public Workload {
     Slot& slot = slots_.at(started_++ % kQueuedSteps);
     upload(inputs, slot, images_on_device);
     if (options_.captures && !replay_) capture(slot.inputs);
-    slot.exchange = slot.update = slot.start = Event(compute_);
+    slot.start = Event(compute_);
+    slot.waits.clear();
     if (replay_) {
       for (size_t i = 0; i < slot.inputs.size(); ++i) captured_inputs_[i].copy_(slot.inputs[i]);
       replay_();
     } else {
       const Mark on_phase = [&](Phase phase, const std::vector<int>&) {
-        slot.update = Event(compute_);
-        if (phase == Phase::kExchange) slot.exchange = slot.update;
-        slot.exchanges = slot.exchanges || phase == Phase::kExchange;
+        // A wait ends with whatever follows it.
+        if (slot.waits.size() % 2 == 1) slot.waits.emplace_back(compute_);
+        if (phase == Phase::kExchange) slot.waits.emplace_back(compute_);
       };
       answer_ = step_->run(slot.inputs, on_phase, {});
     }
@@ -89,8 +90,9 @@ class QueuedWorkload final : public Workload {
     const Slot& slot = slots_.at(finished_++ % kQueuedSteps);
     DeviceTiming timing{.seconds = std::exchange(last_end_, slot.end).seconds_until(slot.end),
                         .busy = slot.start.seconds_until(slot.end),
-                        .backlog = std::max(0.0, slot.queued.seconds_until(slot.end)),
-                        .exchange_wait = slot.exchanges ? slot.exchange.seconds_until(slot.update) : 0};
+                        .backlog = std::max(0.0, slot.queued.seconds_until(slot.end))};
+    for (size_t i = 1; i < slot.waits.size(); i += 2)
+      timing.exchange_wait += slot.waits[i - 1].seconds_until(slot.waits[i]);
     output_ = step_->trains() ? at::Tensor() : slot.answer;
     StepOutcome outcome = step_->outcome_of(slot.answer);
     timing.exchange_wait = step_->exchange_wait(slot.answer).value_or(timing.exchange_wait);
@@ -118,8 +120,9 @@ class QueuedWorkload final : public Workload {
     // Each input is its buffer, or a view of a resident array.
     std::vector<at::Tensor> pinned, buffers, inputs;
     at::Tensor answer;
-    bool exchanges = false;
-    Event start, exchange, update, end;
+    Event start, end;
+    // The start and the end of each wait for other ranks.
+    std::vector<Event> waits;
     // When the host had queued all of it, on the device's clock.
     Event queued;
   };

@@ -7,6 +7,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/lstm.h>
+#include <ATen/ops/ones.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/zeros.h>
 
@@ -20,6 +21,29 @@ class NoWarnings final : public c10::WarningHandler {
 };
 
 }  // namespace
+
+at::Tensor dot_product_attention(const op::Attention& attention, const at::Tensor& queries, const at::Tensor& keys,
+                                 const at::Tensor& values, bool training) {
+  const int64_t length = queries.size(2);
+  const double dropout = training ? attention.dropout : 0;
+  const bool is_grouped = attention.key_heads != attention.heads;
+  if (attention.window == 0 || attention.window >= keys.size(2)) {
+    return at::scaled_dot_product_attention(queries, keys, values, {}, dropout,
+                                            attention.causal && length == keys.size(2), {}, is_grouped);
+  }
+  if (length == 1) {
+    return at::scaled_dot_product_attention(queries, keys.slice(2, -attention.window),
+                                            values.slice(2, -attention.window), {}, dropout, /*is_causal=*/false, {},
+                                            is_grouped);
+  }
+  // The fused kernel that takes a mask takes no groups.
+  const auto repeated = [&](const at::Tensor& x) {
+    return x.unsqueeze(2).expand({-1, -1, attention.heads / attention.key_heads, -1, -1}).flatten(1, 2);
+  };
+  const at::Tensor seen =
+      at::ones({length, length}, queries.options().dtype(at::kBool)).tril_().triu_(1 - attention.window);
+  return at::scaled_dot_product_attention(queries, repeated(keys), repeated(values), seen, dropout);
+}
 
 AttentionLayer::AttentionLayer(const Graph& graph, const Node& node, const at::TensorOptions& options)
     : attention_(std::get<op::Attention>(node.operation)) {
@@ -48,11 +72,7 @@ at::Tensor AttentionLayer::attend(std::vector<at::Tensor> parts, int64_t positio
     keys = keys_.narrow(2, 0, position + length);
     values = values_.narrow(2, 0, position + length);
   }
-  return at::scaled_dot_product_attention(queries, keys, values, {}, training ? attention_.dropout : 0,
-                                          attention_.causal && position == 0, {},
-                                          /*enable_gqa=*/attention_.key_heads != attention_.heads)
-      .transpose(1, 2)
-      .flatten(2);
+  return dot_product_attention(attention_, queries, keys, values, training).transpose(1, 2).flatten(2);
 }
 
 at::Tensor AttentionLayer::rotate(const at::Tensor& x, int64_t position) const {

@@ -9,6 +9,10 @@
 // The operations on sequences that are more than one call to ATen.
 namespace gradmark::aten {
 
+// Of [N, heads, T, D], by the fastest kernel that LibTorch has for them. A single query comes after all the keys.
+at::Tensor dot_product_attention(const op::Attention& attention, const at::Tensor& queries, const at::Tensor& keys,
+                                 const at::Tensor& values, bool training);
+
 // One op::Attention node, with its rotary angles and, in generation, its cache of keys and values.
 class AttentionLayer {
  public:

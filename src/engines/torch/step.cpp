@@ -12,7 +12,9 @@ std::vector<at::Tensor> Step::wrap(const Inputs& inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Node& node = graph().nodes[graph().inputs[i]];
     const at::ScalarType type = to_aten(std::get<op::Input>(node.operation).type);
-    tensors.push_back(at::from_blob(const_cast<std::byte*>(inputs[i].data()), node.shape, type));
+    Shape shape = node.shape;
+    shape[0] *= micro_batches();
+    tensors.push_back(at::from_blob(const_cast<std::byte*>(inputs[i].data()), shape, type));
   }
   return tensors;
 }

@@ -16,9 +16,11 @@ class Step {
 
   virtual const Graph& graph() const = 0;
   virtual bool trains() const = 0;
+  virtual int micro_batches() const { return 1; }
 
   // Returns, as fp32 on the device, what the host needs of the step: the output in inference, and a few numbers in
-  // training. `on_phase` is told of the exchange and the update, and `on_layer` of each layer's passes.
+  // training. `on_phase` is told of each wait for other ranks, of what follows that, and of the update; and `on_layer`
+  // of each layer's passes.
   virtual at::Tensor run(const std::vector<at::Tensor>& inputs, const Mark& on_phase, const Mark& on_layer) = 0;
   // From that tensor, once it is on the host. The second is for a step that times its own wait for other ranks.
   virtual StepOutcome outcome_of(const at::Tensor& answer) const = 0;

@@ -25,7 +25,7 @@ class TorchModel final : public LoadedModel {
     double inputs = 0;
     MemoryCount count;
     for (const Graph& graph : graphs) {
-      count = memory_count(graph, settings_.mode, settings_.precision, settings_.optimizer);
+      count = memory_count(graph, settings_.mode, settings_.precision, settings_.optimizer, settings_.strategy);
       inputs += count.inputs;
     }
     if (!settings_.on_cpu()) return (1 + aten::kQueuedSteps) * inputs + count.largest_parameter;
@@ -34,15 +34,16 @@ class TorchModel final : public LoadedModel {
     const double working = (trains ? 1.05 : 1.3) * count.activations + count.attention_weights;
     // Small gradients and activations come from the heap anew at each step; large ones are mapped, and leave no holes.
     const double holes = trains ? std::min(0.3 * count.state, 100e6) + std::min(0.3 * count.activations, 60e6) : 0;
-    return 1.1 * count.state + holes + inputs + std::max(working, count.largest_parameter);
+    return (settings_.strategy.is_plain() ? 1.1 : 1) * count.state + count.buffers + holes + inputs +
+           std::max(working, count.largest_parameter);
   }
 
   std::unique_ptr<Workload> workload(const Graph& graph) override {
     aten::apply_settings(settings_);
     if (graph.new_tokens > 0) return aten::generating_workload(graph, settings_, weights_);
     if (settings_.on_cpu()) return aten::direct_workload(graph, settings_, weights_);
-    return aten::queued_workload(
-        settings_, {}, [&] { return std::make_unique<aten::GraphStep>(graph, settings_, weights_, /*tuned=*/false); });
+    return aten::queued_workload(settings_, {},
+                                 [&] { return aten::make_step(graph, settings_, weights_, /*tuned=*/false); });
   }
 
  private:
@@ -60,8 +61,9 @@ void aten::apply_settings(const EngineSettings& settings) {
   at::manual_seed(settings.seed);
 }
 
-std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& /*graph*/,
-                                                          const EngineSettings& settings) const {
+std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& graph, const EngineSettings& settings) const {
+  if (graph.handwritten() != nullptr && !settings.strategy.is_plain())
+    return Diagnostic{"this model's loops cannot be divided into blocks", "drop --shard, --accumulate and --recompute"};
   const bool is_emulated =
       settings.on_cpu() && settings.policy().products == DType::kBf16 && instruction_set() != "avx512_bf16";
   return is_emulated ? std::optional(no_native_bf16()) : std::nullopt;

@@ -55,4 +55,12 @@ std::vector<FusionGroup> fuse(const Graph& graph, int target) {
   return groups;
 }
 
+bool is_in_swiglu(const Graph& graph, int id) {
+  const int silu = graph.nodes[id].is<op::Multiply>() ? graph.nodes[id].inputs[0] : id;
+  if (!graph.nodes[silu].is(op::Activation::kSilu) || graph.nodes[silu].shape.size() != 3) return false;
+  const auto reads = [&](const Node& node) { return std::ranges::count(node.inputs, silu) > 0; };
+  const auto reader = std::ranges::find_if(graph.nodes, reads);
+  return std::ranges::count_if(graph.nodes, reads) == 1 && reader->is<op::Multiply>() && reader->inputs[1] != silu;
+}
+
 }  // namespace gradmark

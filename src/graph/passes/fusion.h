@@ -26,4 +26,7 @@ struct FusionGroup {
 // The groups that `target` needs, in an order that can be executed. Input nodes belong to none.
 std::vector<FusionGroup> fuse(const Graph& graph, int target);
 
+// Whether a node is either half of SwiGLU, silu(gate) * up, which the compilers do as one.
+bool is_in_swiglu(const Graph& graph, int id);
+
 }  // namespace gradmark

@@ -157,6 +157,8 @@ class SuiteReader {
       suite_.version = whole_number(key, scalar(key, value), 0, 1 << 30);
     } else if (key == "together") {
       suite_.together = parse_seconds(key, scalar(key, value));
+    } else if (key == "fitted") {
+      suite_.fitted = is_switched_on(key, value);
     } else if (key == "limits") {
       AcceptanceLimits& limits = suite_.limits.emplace();
       for_each_key(value, [&](const std::string& name, const YAML::Node& limit) {
@@ -171,7 +173,8 @@ class SuiteReader {
       check_count(value.size());
       for (const YAML::Node& node : value) read_entry(node);
     } else {
-      read_setting(suite_.defaults, key, value, {"cases", "defaults", "version", "summary", "together", "limits"});
+      read_setting(suite_.defaults, key, value,
+                   {"cases", "defaults", "version", "summary", "together", "fitted", "limits"});
     }
   }
 

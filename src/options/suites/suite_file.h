@@ -34,6 +34,8 @@ struct Suite {
   std::optional<double> together;
   std::optional<AcceptanceLimits> limits;
   bool strict = false;
+  // Training takes all the GPUs, and cases that would not fit are left out.
+  bool fitted = false;
 };
 
 std::vector<std::string> built_in_suites();

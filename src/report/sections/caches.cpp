@@ -80,8 +80,8 @@ void add_caches(Document& document, const Study& study) {
   }
   std::vector<std::string> findings;
   // Threads are shared out among the ranks, so they follow the rank count.
-  for (const Figures& series : series_across(
-           tested, {"cache", "ranks", "threads", "decode_threads", "sync", "collectives", "gradient_precision"})) {
+  for (const Figures& series : series_across(tested, {"cache", "ranks", "threads", "decode_threads", "sync",
+                                                      "collectives", "gradient_precision", "shard"})) {
     Figures bars;
     std::vector<std::string> states;
     for (const Figures& pair : series_across(series, {"cache"})) {

@@ -12,7 +12,7 @@ namespace {
 int ranks_of(const Figure* figure) { return figure->result->settings.ranks.value_or(1); }
 
 const Keys& exchange_keys() {
-  static const Keys keys{"origin", "sync", "collectives", "gradient_precision"};
+  static const Keys keys{"origin", "sync", "collectives", "gradient_precision", "shard"};
   return keys;
 }
 
@@ -131,7 +131,7 @@ void add_scaling(Document& document, const Study& study) {
     return key == "ranks" || (key != "origin" && contains(exchange_keys(), key));
   });
   const auto work_on_system = [](const Figure* figure) {
-    Settings settings = without(figure->settings, {"ranks", "sync", "collectives", "gradient_precision"});
+    Settings settings = without(figure->settings, {"ranks", "sync", "collectives", "gradient_precision", "shard"});
     if (figure->result->origin == Origin::kUnsynchronized) settings.erase("origin");
     settings["device"] = figure->result->on_gpu() ? "cuda" : split(settings["device"], ':')[0];
     return std::pair(figure->system, settings);

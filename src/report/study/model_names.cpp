@@ -8,6 +8,7 @@
 #include "base/io/files.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "models/hugging_face/folder.h"
 #include "report/study/study.h"
 
 namespace gradmark {
@@ -18,7 +19,7 @@ bool is_configured(const Result& result) { return result.settings.model == "llam
 // --anonymize leaves only "path-1" of an ONNX file's name.
 bool is_users_own(const Result& result) {
   const std::string name = lower_case(result.settings.model.value_or(""));
-  return is_configured(result) || name.ends_with(".onnx") || name.starts_with("path-");
+  return is_configured(result) || is_model_folder(name) || name.ends_with(".onnx") || name.starts_with("path-");
 }
 
 std::string source_of(const Result& result) {

@@ -57,7 +57,8 @@ int64_t gap_in(const Pairing& pairing, const Keys& across) {
 }
 
 bool changes_the_work(const std::string& key) {
-  return role_of(key) >= KeyRole::kCondition || key == "sync" || key == "gradient_precision" || key == "direct_io";
+  return role_of(key) >= KeyRole::kCondition || key == "sync" || key == "gradient_precision" || key == "direct_io" ||
+         contains({"shard", "accumulate", "recompute"}, key);
 }
 
 Difference difference_in(const std::string& key, const Settings& base, const Settings& other) {
@@ -117,7 +118,7 @@ std::vector<Pairing> pair_figures(const Figures& base, const Figures& others, co
 std::vector<Difference> work_differences(const Pairing& pairing, const Keys& across) {
   std::vector<Difference> differences;
   for (const std::string& key : differing_keys(*pairing.base, *pairing.other, across)) {
-    const bool follows_ranks = (key == "sync" || key == "gradient_precision") &&
+    const bool follows_ranks = (key == "sync" || key == "gradient_precision" || key == "shard") &&
                                pairing.base->result->settings.ranks != pairing.other->result->settings.ranks;
     if (key == "log") {
       differences.push_back({"model", "unknown", "unknown"});

@@ -82,6 +82,8 @@ Settings without(Settings settings, const Keys& keys) {
 
 Settings without_defaults(Settings settings) {
   if (setting(settings, "scenario") == name_of(Scenario::kOffline)) settings.erase("scenario");
+  if (setting(settings, "shard") == name_of(Shard::kNone)) settings.erase("shard");
+  if (setting(settings, "accumulate") == "1") settings.erase("accumulate");
   return settings;
 }
 

@@ -23,6 +23,9 @@ std::string throughput_of(const Result& result) {
     text += fmt::format(" over all {} ranks", result.settings.ranks.value_or(1));
   if (const std::string interval = interval_of(result); !interval.empty())
     text += fmt::format(" (95% interval {})", interval);
+  if (result.throughput_per_rank)
+    text +=
+        fmt::format("; {} for each {}", format_figure(*result.throughput_per_rank), result.on_gpu() ? "GPU" : "rank");
   return text;
 }
 
@@ -72,6 +75,13 @@ std::string loss_scale_of(const Result& result) {
   if (!scaling.scale) return "";
   return fmt::format("{} at the end; {} overflowed and updated nothing", format_figure(*scaling.scale),
                      format_count(scaling.skipped_steps.value_or(0), "timed step"));
+}
+
+std::string experts_of(const Result& result) {
+  const auto& [imbalance, idle] = result.experts;
+  if (!imbalance || !idle) return "";
+  return fmt::format("a layer's busiest gets {:.2f}x an even share of the tokens, and {} get none", *imbalance,
+                     format_percent(*idle));
 }
 
 std::string memory_of(const Result& result) {
@@ -144,7 +154,11 @@ std::string exchange_of(const Result& result) {
   const Communication& link = result.communication;
   Parts parts;
   if (link.transport) parts.push_back(*link.transport);
-  if (link.bytes_per_step) parts.push_back(format_bytes(static_cast<double>(*link.bytes_per_step)) + " a step");
+  if (link.sent_bytes_per_step && result.settings.exchange.shard > Shard::kNone) {
+    parts.push_back(format_bytes(static_cast<double>(*link.sent_bytes_per_step)) + " sent by each rank a step");
+  } else if (link.bytes_per_step) {
+    parts.push_back(format_bytes(static_cast<double>(*link.bytes_per_step)) + " a step");
+  }
   if (link.bytes_per_step && link.bus_bytes_per_second)
     parts.push_back("bus bandwidth " + per_second(*link.bus_bytes_per_second));
   if (link.exposed_seconds && result.seconds) {
@@ -221,6 +235,11 @@ std::string title_of(const Case& settings) {
     if (settings.batch_rule == BatchRule::kLowered) batch += " (lowered for this device)";
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
+  if (settings.training.accumulate > 1)
+    parts.push_back(fmt::format("accumulate {}", settings.training.accumulate.value_or(1)));
+  if (settings.training.recompute) parts.emplace_back("recompute");
+  if (const auto& shard = settings.exchange.shard; shard && shard != Shard::kNone)
+    parts.push_back("shard " + name_of(*shard));
   if (settings.mode != Mode::kProbe)
     parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
   if (settings.input.no_decode) parts.emplace_back("not decoded");
@@ -276,6 +295,7 @@ SummaryLines summary_lines(const Result& result) {
                              {"learning", learning_of(result)},
                              {"loss", loss_of(result)},
                              {"loss scale", loss_scale_of(result)},
+                             {"experts", experts_of(result)},
                              {"storage", storage_of(result)},
                              {"read time", result.storage.cache == Cache::kWarm ? "" : values_on("read time", result)},
                              {"exchange", exchange_of(result)},

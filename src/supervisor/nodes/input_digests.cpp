@@ -12,9 +12,11 @@
 #include "data/storage/store.h"
 #include "graph/counts.h"
 #include "models/fingerprint.h"
+#include "models/hugging_face/folder.h"
 #include "onnx/file.h"
 #include "options/inputs.h"
 #include "options/model_of.h"
+#include "weights/checkpoint.h"
 
 namespace gradmark {
 namespace {
@@ -30,21 +32,12 @@ std::string model_content(const Case& settings) {
                      fingerprint_of(model));
 }
 
-// One file, or the shards beside an index or in a folder.
-std::vector<fs::path> weight_files(const fs::path& path) {
-  if (!fs::is_directory(path) && path.extension() != ".json") return {path};
-  std::vector<fs::path> shards;
-  for (const auto& entry : fs::directory_iterator(fs::is_directory(path) ? path : fs::absolute(path).parent_path())) {
-    if (entry.path().extension() == ".safetensors") shards.push_back(entry.path());
-  }
-  std::ranges::sort(shards);
-  return shards;
-}
-
 std::string weights_content(const Case& settings) {
+  const std::optional<std::string> weights = weights_for(model_of(settings), settings);
+  if (!weights) return "fresh weights";
   int64_t bytes = 0;
   uint64_t digest = 0;
-  for (const fs::path& path : weight_files(settings.weights.value_or(""))) {
+  for (const fs::path& path : Checkpoint(*weights).files()) {
     const Descriptor file = open_for_reading(path);
     const int64_t size = size_of(file);
     bytes += size;
@@ -75,10 +68,12 @@ struct InputReader {
 std::vector<InputReader> readers_for(const Case& c) {
   std::vector<InputReader> readers;
   if (c.model == "llama") readers.push_back({"--config " + c.size.config.value_or("config.json"), model_content, true});
-  if (c.model && is_onnx_file(*c.model)) readers.push_back({*c.model, model_content, true});
-  // In inference on real data, the ranks' accuracies are pooled.
-  if (c.weights)
-    readers.push_back({"--weights " + *c.weights, weights_content, c.mode == Mode::kInfer && c.reads_data()});
+  const std::string model = c.model.value_or("");
+  if (is_onnx_file(model) || is_model_folder(model)) readers.push_back({model, model_content, true});
+  // In inference on real data, the ranks' accuracies are pooled. Shards are each read by their own rank.
+  const bool one_model = (c.mode == Mode::kInfer && c.reads_data()) || c.exchange.shard > Shard::kNone;
+  if (c.weights || is_model_folder(model))
+    readers.push_back({c.weights ? "--weights " + *c.weights : model + "/*.safetensors", weights_content, one_model});
   if (c.reads_data()) {
     const std::string usual_split = c.mode == Mode::kInfer ? " for inference" : "";
     readers.push_back(

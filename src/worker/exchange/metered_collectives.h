@@ -20,8 +20,12 @@ class MeteredCollectives final : public Collectives {
   double time_all_reduce(size_t bytes, int count) override { return inner_->time_all_reduce(bytes, count); }
   bool can_be_captured() const override { return inner_->can_be_captured(); }
   void synchronize() override { inner_->synchronize(); }
-  // What is on the device counts as a bucket of gradients, and the first wait for one as the end of the backward pass.
+  // What is on the device counts as a bucket. Unless a step says where it ends, the first wait for one does.
   Work all_reduce_async(const CommBuffer& buffer, ReduceOp op) override;
+  Work all_gather_async(const CommBuffer& buffer) override;
+  Work reduce_scatter_async(const CommBuffer& buffer) override;
+  void begin_step() override;
+  void end_step() override;
 
   // The seconds spent waiting since this was last called.
   double take_wait() { return std::exchange(wait_, 0); }
@@ -31,14 +35,18 @@ class MeteredCollectives final : public Collectives {
   const std::vector<BucketTiming>& buckets() const { return buckets_; }
 
  private:
-  void end_backward_pass();
+  Work metered(const CommBuffer& buffer, Collective operation, const std::function<Work()>& start);
+  // A clock that stands still during waits.
+  double computing_time();
 
   int ranks_;
   DType wire_;
   std::unique_ptr<Collectives> inner_;
   bool in_step_ = false;
+  bool is_told_of_steps_ = false;
   double wait_ = 0;
-  // Until the step ends, lead_seconds holds the time of the start.
+  double all_waits_ = 0;
+  // Until the step ends, their times are readings of computing_time().
   std::vector<BucketTiming> started_;
   std::vector<BucketTiming> buckets_;
 };

@@ -14,11 +14,15 @@ namespace gradmark {
 namespace {
 
 constexpr int kComparedBatch = 4;
+constexpr int kComparedLength = 128;
 
 void compare_with_reference(const ResolvedCase& resolved, Measurements& measured) {
   ModelSize size = resolved.size;
   size.batch = std::min(resolved.pipeline.batch, kComparedBatch);
   size.drops_out = false;
+  // A transformer's layers are all alike, and the host must hold three sets of its gradients.
+  size.most_layers = 2;
+  size.sequence_length = std::min(size.sequence_length, kComparedLength);
   const Deviation deviation =
       check_model(engine_of(*resolved.engine), resolved.engine_settings, resolved.model.build(size));
   release_gpu_memory();
@@ -53,7 +57,7 @@ void examine_device(const ResolvedCase& resolved, RankResources& rank, Measureme
                                             resolved.device_name, deviation.error, deviation.limit),
                                 "the hardware or a library is faulty, so run `gradmark selftest`"});
   }
-  if (engine_of(*resolved.engine).needs_comparison(resolved.graph)) {
+  if (engine_of(*resolved.engine).needs_comparison(resolved.graph, resolved.engine_settings)) {
     rank.channel.progress("comparing a step with the torch engine's");
     compare_with_reference(resolved, measured);
   }

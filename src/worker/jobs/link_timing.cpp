@@ -49,12 +49,15 @@ void measure_link(RankResources& rank, Measurements& measured) {
   Communication& link = measured.communication;
   link.buckets = peers.buckets();
   double total = 0;
+  double sent = 0;
   double largest = kSmallestAllReduce;
   for (const BucketTiming& bucket : link.buckets) {
     total += bucket.bytes;
+    sent += bucket.rounds() * bucket.bytes * (peers.ranks() - 1) / peers.ranks();
     largest = std::max(largest, bucket.bytes);
   }
   link.bytes_per_step = std::llround(total);
+  link.sent_bytes_per_step = std::llround(sent);
   link.latency_seconds = time_all_reduce(peers, kSmallestAllReduce);
   if (peers.ranks() > 1) {
     link.bus_bytes_per_second =

@@ -54,8 +54,7 @@ class StepsJob final : public Job {
     Measurements measured = run_steps(*resolved_, *rank_, feed_, runner, goal ? &*goal : nullptr);
     record_peak_memory(*resolved_, measured);
 
-    if (const auto& file = settings.training.save; file && resolved_->placement.rank == 0 && measured.reasons.empty())
-      save(*file, workload, measured);
+    if (const auto& file = settings.training.save) save(*file, workload, measured);
     if (settings.profile) {
       rank_->channel.progress("profiling");
       measured.profile = profile_step(*resolved_, workload, feed_.padding().inputs);
@@ -71,18 +70,31 @@ class StepsJob final : public Job {
         workload.step(feed_.padding().inputs);
       }
     }
-    measured.ranks[0].weights_fingerprint = fingerprint(resolved_->graph, workload);
+    // Shards have no copies that could differ.
+    if (!is_sharded()) measured.ranks[0].weights_fingerprint = fingerprint(resolved_->graph, workload);
     return measured;
   }
 
+  bool is_sharded() const { return resolved_->engine_settings.strategy.shard != Shard::kNone; }
+
+  // Rank 0 writes. With shards it gathers each parameter in turn, in which all must take part to the end.
   void save(const std::string& file, Workload& workload, Remarks& remarks) const {
+    double is_sound = remarks.reasons.empty() ? 1 : 0;
+    if (is_sharded()) is_sound = rank_->peers->all_reduce_host({is_sound}, ReduceOp::kMin).get()[0];
+    if (is_sound == 0) return;
     rank_->channel.progress("saving the weights");
+    const std::vector<Parameter>& parameters = resolved_->graph.parameters;
+    int next = 0;
     try {
-      save_safetensors(file, resolved_->graph.parameters, weights_of(workload, resolved_->graph));
+      if (resolved_->placement.rank == 0)
+        save_safetensors(file, parameters, [&](const Parameter&) { return workload.parameter(next++); });
+    } catch (const PeerError&) {
+      throw;
     } catch (const Error& error) {
       // The window is over, so its figure stands.
       remarks.errors.push_back(reason_from(error).prefixed("the weights were not saved: "));
     }
+    while (is_sharded() && next < std::ssize(parameters)) workload.parameter(next++);
   }
 
   const ResolvedCase* resolved_;

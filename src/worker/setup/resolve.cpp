@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text/units.h"
+#include "engines/catalog/abilities.h"
 #include "engines/registry.h"
 #include "graph/counts.h"
 #include "machine/memory.h"
@@ -77,8 +78,11 @@ void resolve_input(ResolvedCase& resolved) {
 void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank) {
   const Case& settings = resolved.settings;
   std::vector<std::string> fresh;
-  Weights weights = settings.weights ? load_weights(*settings.weights, graph, &fresh)
-                                     : random_weights(settings.seed, settings.threads.value_or(1));
+  const std::optional<std::string> file = weights_for(resolved.model, settings);
+  Weights weights =
+      file ? load_weights(*file, graph, &fresh) : random_weights(settings.seed, settings.threads.value_or(1));
+  if (!file && resolved.model.folder)
+    resolved.remarks.notes.emplace_back("the folder has no weights, so they are fresh");
   if (!fresh.empty())
     resolved.remarks.notes.push_back(
         fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
@@ -109,6 +113,25 @@ void check_batch_norm(const Graph& graph) {
       throw Unsupported(node.name + " would be trained on one value for each channel", "raise --batch or --image-size");
     }
   }
+}
+
+void check_fp8(ResolvedCase& resolved) {
+  const Graph& graph = resolved.graph;
+  double in_fp8 = 0;
+  double all = 0;
+  for (int id = 0; id < std::ssize(graph.nodes); ++id) {
+    const double flops = flop_count(graph, graph.nodes[id], Phase::kForward);
+    all += flops;
+    in_fp8 += multiplies_in_fp8(graph, id, resolved.settings.mode) ? flops : 0;
+  }
+  if (in_fp8 == 0) {
+    throw Unsupported(
+        "fp8 is for a transformer's linear layers whose widths are multiples of 16, and in training also the tokens of "
+        "a batch; this model has none",
+        "use --precision bf16, or another --batch or --sequence-length");
+  }
+  resolved.remarks.notes.push_back(fmt::format(
+      "fp8 does {} of the FLOPs, with one scale for each tensor; the rest is in bf16", format_percent(in_fp8 / all)));
 }
 
 // Ranks on different hardware could settle differently, and the result could then describe only one of them.
@@ -150,6 +173,8 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
     if (settings.exchange.collectives == Transport::kMpi && on_gpu) {
       throw Unsupported("--collectives mpi works only with weights in host memory", "use --collectives nccl");
     }
+    if (settings.exchange.collectives == Transport::kMpi && settings.strategy().shard != Shard::kNone)
+      throw Unsupported("--shard does not work over MPI", "use --collectives gloo or nccl");
     rank.peers = std::make_unique<MeteredCollectives>(settings.ranks.value_or(1),
                                                       policy_of(*settings.exchange.gradient_precision).activations);
   }
@@ -182,8 +207,14 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   if (resolved.data) check_room_for_cache(*resolved.data, resolved);
   if (settings.serving.new_tokens) settings.serving.concurrency = settings.batch;
   if (settings.computes()) {
-    resolved.graph = resolved.graph_for(resolved.pipeline.batch);
+    resolved.graph = resolved.graph_for(settings.batch.value_or(1));
     if (settings.mode == Mode::kTrain) check_batch_norm(resolved.graph);
+    if (settings.precision == Precision::kFp8) check_fp8(resolved);
+    if (const Strategy strategy = settings.strategy(); strategy.batches_in_flight() > 1 && !strategy.recompute) {
+      resolved.remarks.notes.emplace_back(
+          "so that the shards travel once a step, all its batches go through a block together; --recompute keeps their "
+          "activations small");
+    }
   }
 }
 

@@ -26,10 +26,20 @@ constexpr double kRuntimeBytes = 50e6;
 // An engine may compile the graph to size it, so larger batches are extrapolated from this one and its half.
 constexpr int kLargestSizedBatch = 32;
 
+// One that is too large to count would not fit anyway.
+int step_batch(int batch, const Case& settings) {
+  return static_cast<int>(std::min<int64_t>(int64_t{batch} * settings.strategy().accumulate, 1 << 30));
+}
+
 std::vector<Graph> graphs_for(int largest, const ResolvedCase& resolved) {
   std::vector<Graph> graphs;
   for (const int batch : resolved.batches_for(largest)) graphs.push_back(resolved.graph_for(batch));
   return graphs;
+}
+
+// The buckets of the exchange are one more copy of the gradients. A step by blocks counts its own.
+int64_t bucket_bytes_for(const Graph& graph, const Case& settings) {
+  return settings.uses_collectives() && settings.strategy().is_plain() ? 4 * trained_parameter_count(graph) : 0;
 }
 
 // Whether a few real steps run, with room left for what a real run adds.
@@ -38,15 +48,16 @@ bool fits_on_gpu(int batch, const ResolvedCase& resolved, const Case& settings) 
   try {
     const Graph graph = resolved.graph_for(batch);
     // The exchange's buckets and NCCL's buffers, and holes that the allocator leaves over many steps.
-    const int64_t spare =
-        free_gpu_memory() / 32 + (settings.uses_collectives() ? 8 * trained_parameter_count(graph) + 500'000'000 : 0);
+    const int64_t spare = free_gpu_memory() / 32 +
+                          (settings.uses_collectives() ? 2 * bucket_bytes_for(graph, settings) + 500'000'000 : 0);
     const auto held = hold_device_memory(resolved.engine_settings.device, spare);
     const auto model =
         engine_of(*resolved.engine).load(resolved.engine_settings, random_weights(0, resolved.engine_settings.threads));
     // They are destroyed from the last to the first, since each gives the stream back to the one before.
     std::forward_list<std::shared_ptr<Workload>> workloads;
     for (const Graph& one : graphs_for(batch, resolved)) {
-      SyntheticInputs synthetic(one, Random{0});
+      const int accumulate = settings.strategy().accumulate;
+      SyntheticInputs synthetic(accumulate > 1 ? resolved.graph_for(step_batch(batch, settings)) : one, Random{0});
       const std::shared_ptr<Workload> workload = model->workload(one);
       const int steps = one.handwritten() != nullptr ? SyntheticInputs::kLengthBuckets : workload->depth();
       for (int step = 0; step < steps; ++step) workload->step(synthetic.next());
@@ -62,7 +73,8 @@ bool fits_on_gpu(int batch, const ResolvedCase& resolved, const Case& settings) 
 
 double estimate_on_gpu(int batch, const ResolvedCase& resolved) {
   const EngineSettings& settings = resolved.engine_settings;
-  return gpu_memory_estimate(resolved.graph_for(batch), settings.mode, settings.precision, settings.optimizer);
+  return gpu_memory_estimate(resolved.graph_for(batch), settings.mode, settings.precision, settings.optimizer,
+                             settings.strategy);
 }
 
 int usual_batch(const ResolvedCase& resolved, const Case& settings) {
@@ -101,9 +113,7 @@ void resolve_batch(ResolvedCase& resolved, RankResources& rank) {
   const auto size_with = [&](int batch) {
     if (sized.contains(batch)) return sized[batch];
     const std::vector<Graph> graphs = graphs_for(batch, resolved);
-    // The buckets of the exchange are about one more copy of the gradients.
-    const double buckets =
-        settings.uses_collectives() && !on_gpu ? 4 * static_cast<double>(trained_parameter_count(graphs[0])) : 0;
+    const double buckets = on_gpu ? 0 : static_cast<double>(bucket_bytes_for(graphs[0], settings));
     return sized[batch] = buckets + rank.model->host_bytes(graphs);
   };
   const auto engine_bytes = [&](int batch) {
@@ -114,7 +124,7 @@ void resolve_batch(ResolvedCase& resolved, RankResources& rank) {
   };
   const auto needed = [&](int batch) {
     PipelineOptions pipeline = resolved.pipeline;
-    pipeline.batch = batch;
+    pipeline.batch = step_batch(batch, settings);
     return kRuntimeBytes + (resolved.data ? Pipeline::memory_needed(pipeline) : 0) +
            (rank.model ? engine_bytes(batch) : 0);
   };
@@ -128,7 +138,8 @@ void resolve_batch(ResolvedCase& resolved, RankResources& rank) {
   for (const std::string& theirs : channel.gather(std::to_string(own)))
     batch = std::min(batch, parse_number<int>(theirs).value_or(own));
   if (settings.batch_rule == BatchRule::kUsual && batch < limits.usual) settings.batch_rule = BatchRule::kLowered;
-  settings.batch = resolved.pipeline.batch = batch;
+  settings.batch = batch;
+  resolved.pipeline.batch = step_batch(batch, settings);
   resolved.memory.estimated_bytes = std::llround(needed(batch)) + resident_memory().value_or(0);
   if (on_gpu) resolved.memory.device_estimated_bytes = std::llround(estimate_on_gpu(batch, resolved));
 }

@@ -40,18 +40,23 @@ Precision resolve_precision(const EngineInfo& first, ResolvedCase& resolved) {
   if (asked == Precision::kAmp)
     wanted = resolved.on_gpu() && engine.device.capability < kAmpere ? Precision::kFp16 : Precision::kBf16;
   engine.precision = wanted;
+  engine.strategy = {};
   // The reference engine has no int8, and so cannot say whether the device has.
   if (!settings.nearest_precision || (wanted == Precision::kInt8 && !unsupported_reason(first, {}, engine)))
     return wanted;
+  const std::string lacking =
+      wanted == Precision::kInt8 && !unsupported_reason(engine_info(kTunedEngine, engine.device), {}, engine)
+          ? fmt::format("the {} engine", first.name)
+          : fmt::format("this {}", resolved.on_gpu() ? "GPU" : "CPU");
   for (const Precision precision : {wanted, Precision::kBf16, Precision::kFp16, Precision::kFp32}) {
     engine.precision = precision;
     if (activation_bytes(precision) < activation_bytes(wanted) ||
         unsupported_reason(engine_info(kReferenceEngine, engine.device), {}, engine))
       continue;
     if (precision != wanted)
-      resolved.remarks.notes.push_back(
-          fmt::format("this {} has no {}, so the precision is {}", resolved.on_gpu() ? "GPU" : "CPU",
-                      asked == Precision::kAmp ? "mixed precision" : name_of(asked), precision));
+      resolved.remarks.notes.push_back(fmt::format("{} has no {}, so the precision is {}", lacking,
+                                                   asked == Precision::kAmp ? "mixed precision" : name_of(asked),
+                                                   precision));
     return precision;
   }
   return wanted;
@@ -66,6 +71,9 @@ void resolve_engine(const Graph& graph, ResolvedCase& resolved) {
   if (file != nullptr) settings.engine = engines[0]->name;
   resolved.engine_settings.optimizer = resolve_optimizer(resolved.model, settings);
   resolved.engine_settings.methods = Methods::kTimed;
+  resolved.engine_settings.strategy = settings.strategy();
+  resolved.engine_settings.rank = resolved.placement.rank;
+  resolved.engine_settings.keeps_output = !resolved.model.is_language_model;
   settings.precision = resolved.engine_settings.precision = resolve_precision(*engines[0], resolved);
   if (file != nullptr && !file->is_fp32) settings.precision.reset();
   if (settings.profile && engines[0]->is_runtime)

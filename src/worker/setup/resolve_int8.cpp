@@ -1,9 +1,6 @@
 #include "worker/setup/resolve_int8.h"
 
 #include <fmt/format.h>
-#include <malloc.h>
-
-#include <fstream>
 
 #include "base/text/units.h"
 #include "device/gpu.h"
@@ -11,6 +8,7 @@
 #include "engines/catalog/abilities.h"
 #include "graph/counts.h"
 #include "graph/synthetic.h"
+#include "machine/memory.h"
 
 namespace gradmark {
 namespace {
@@ -53,8 +51,7 @@ void resolve_int8(ResolvedCase& resolved, Weights& weights, SupervisorChannel& c
   }
   if (resolved.on_gpu()) release_gpu_memory();
   // What calibration took in fp32 is no part of the case's peak of memory.
-  malloc_trim(0);
-  std::ofstream("/proc/self/clear_refs") << 5;
+  reset_peak_resident_memory();
   resolved.remarks.notes.push_back(
       fmt::format("int8 was calibrated on {} of this input, and does {} of the FLOPs; other layers are in {}",
                   format_count(images, "image"), format_percent(share_in_int8(graph, settings.device)),

@@ -28,6 +28,7 @@ struct ResolvedCase {
   Model model;
   ModelFacts facts;
   ModelSize size;
+  // Of one micro-batch. The pipeline's batch is a whole step's.
   Graph graph;
   std::optional<DataSet> data;
   PipelineOptions pipeline;

@@ -18,14 +18,15 @@ namespace {
 // Scorings are a tenth of the run apart, so by then it has gone on about four times as long with no gain.
 constexpr int kPatience = 15;
 
-}  // namespace
-
+// The weights that a workload has by now. It must outlive them.
 Weights weights_of(Workload& workload, const Graph& graph) {
   return {[&](const Parameter& parameter) {
     const auto found = std::ranges::find(graph.parameters, parameter.name, &Parameter::name);
     return workload.parameter(static_cast<int>(found - graph.parameters.begin()));
   }};
 }
+
+}  // namespace
 
 AccuracyTarget::AccuracyTarget(const ResolvedCase& resolved, Workload& workload, SupervisorChannel& channel)
     : resolved_(&resolved), workload_(&workload), channel_(&channel), held_out_(held_out_set_of(resolved.settings)) {}
@@ -35,7 +36,7 @@ bool AccuracyTarget::score(const Step& total) {
   const double start = now();
   Learning& learning = learning_;
   ModelSize size = resolved_->size;
-  EngineSettings settings = resolved_->engine_settings;
+  EngineSettings settings = resolved_->engine_settings.alone();
   PipelineOptions options = resolved_->pipeline;
   size.batch = options.batch;
   size.mode = settings.mode = Mode::kInfer;

@@ -4,9 +4,6 @@
 
 namespace gradmark {
 
-// The weights that a workload has by now. It must outlive them.
-Weights weights_of(Workload& workload, const Graph& graph);
-
 // --until-accuracy: scores the held-out data now and then, with the clock stopped. Each rank takes its share of the
 // data, and all come to the same verdict at the same step.
 class AccuracyTarget {

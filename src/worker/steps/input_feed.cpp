@@ -81,8 +81,9 @@ Pipeline& InputFeed::pipeline(const DataSet& data) {
 
 SyntheticInputs& InputFeed::synthetic_inputs() {
   if (synthetic_) return *synthetic_;
-  return synthetic_.emplace(resolved_->graph, Random{resolved_->pipeline.stream.seed,
-                                                     static_cast<uint64_t>(resolved_->pipeline.stream.rank)});
+  return synthetic_.emplace(
+      resolved_->graph_for(resolved_->pipeline.batch),
+      Random{resolved_->pipeline.stream.seed, static_cast<uint64_t>(resolved_->pipeline.stream.rank)});
 }
 
 StepBatch InputFeed::synthetic() {

@@ -26,7 +26,8 @@ bool looks_finite(std::span<const float> values) {
 ModelRunner::ModelRunner(Workload& workload, const Case& settings, bool has_labels)
     : workload_(&workload),
       settings_(&settings),
-      scores_(settings.training.training_accuracy || (settings.weights && has_labels)) {
+      scores_(settings.training.training_accuracy ||
+              (settings.weights && has_labels && settings.strategy().accumulate == 1)) {
   const bool one_at_a_time =
       settings.serving.scenario == Scenario::kSingleStream || settings.training.training_accuracy;
   if (!one_at_a_time) depth_ = workload.depth();
@@ -53,6 +54,10 @@ void ModelRunner::report(Measurements& measured) {
                          latencies_of(later_tokens_.percentiles)};
   if (!settings_->training.until_accuracy) measured.accuracy = score_.accuracy();
   measured.loss_scaling = loss_scaling_;
+  if (const double passes = experts_.passes - experts_before_.passes; passes > 0) {
+    measured.experts = {(experts_.imbalance - experts_before_.imbalance) / passes,
+                        (experts_.idle - experts_before_.idle) / passes};
+  }
   if (!measured.window.first_step_seconds) measured.window.first_step_seconds = first_step_seconds_;
   if (measured.queue.busy_share) measured.queue.captured = workload_->is_captured();
   if (fault_ && !contains(measured.reasons, *fault_)) measured.reasons.insert(measured.reasons.begin(), *fault_);
@@ -79,6 +84,8 @@ StepRunner::Finished ModelRunner::finish() {
   if (!first_step_seconds_) first_step_seconds_ = process_age();
   examine(outcome);
   if (in_window_) time_tokens(outcome.token_seconds);
+  if (in_window_) experts_ = outcome.experts;
+  if (!in_window_ && experts_.passes == 0) experts_before_ = outcome.experts;
   if (scores_ && in_window_) {
     TopKCounter score;
     score.add(workload_->output(), started.labels, started.step.samples);

@@ -52,6 +52,8 @@ class ModelRunner final : public StepRunner {
   std::optional<Diagnostic> fault_;
   std::optional<double> first_step_seconds_;
   LossScaling loss_scaling_;
+  // At the two ends of the window.
+  ExpertLoad experts_before_, experts_;
   TopKCounter score_;
   TokenTimes first_tokens_, later_tokens_;
 };

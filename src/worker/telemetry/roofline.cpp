@@ -37,11 +37,15 @@ LayerTime describe_span(const ResolvedCase& resolved, const ProfileSpan& span) {
     layer.bytes = passes * static_cast<double>(parameter_count(graph)) * activation_bytes(settings.precision);
     return layer;
   }
+  if (span.nodes.empty() && !settings.strategy.is_plain() && span.phase != Phase::kUpdate) {
+    layer.name = layer.kind = span.phase == Phase::kExchange ? "exchange" : "copy";
+    return layer;
+  }
   if (span.nodes.empty()) {
     layer.name = layer.kind = span.phase == Phase::kUpdate ? "optimizer" : "all-reduce";
     // An update reads the gradients, and reads and writes the weights and their state.
     const int passes = span.phase == Phase::kUpdate ? 3 + 2 * settings.optimizer.slots() : 1;
-    layer.bytes = 4.0 * passes * static_cast<double>(trained_parameter_count(graph));
+    layer.bytes = 4.0 * passes * static_cast<double>(trained_parameter_count(graph)) / settings.strategy.ranks;
     return layer;
   }
   std::vector<std::string> kinds;
@@ -60,18 +64,21 @@ LayerTime describe_span(const ResolvedCase& resolved, const ProfileSpan& span) {
 
 Peak find_peak(const ResolvedCase& resolved) {
   const Case& settings = resolved.settings;
-  const DType arithmetic = resolved.engine_settings.policy().products;
+  // Only some products are in fp8, so MFU is of bf16's peak, as in torchtitan.
+  const bool is_fp8 = settings.precision == Precision::kFp8;
+  const DType arithmetic = is_fp8 ? DType::kBf16 : resolved.engine_settings.policy().products;
+  const std::string remark = is_fp8 ? ", in bf16" : "";
   const auto sheet = sheet_of(resolved);
   const bool needs_bandwidth = settings.profile || settings.serving.new_tokens;
   if (const auto stated = stated_peak(sheet, arithmetic); stated && sheet) {
     return {.flops_per_second = stated,
-            .source = "data sheet: " + sheet->name,
+            .source = "data sheet: " + sheet->name + remark,
             .memory_bytes_per_second = needs_bandwidth ? std::optional(sheet->memory_bytes_per_second) : std::nullopt};
   }
   const auto peaks = peaks_of(resolved.engine_settings);
   Peak peak{.flops_per_second =
                 peaks->operations_per_second(arithmetic, resolved.machine.gpu ? kProbeSeconds : kQuickSeconds),
-            .source = "measured"};
+            .source = "measured" + remark};
   if (needs_bandwidth) peak.memory_bytes_per_second = peaks->memory_bytes_per_second(kQuickSeconds);
   return peak;
 }

@@ -33,10 +33,10 @@ Deviation self_check(Mode mode, Precision precision = Precision::kFp32) {
                      classifier_with_every_layer(4, 16));
 }
 
-TEST(CudaEngine, CompilesEveryImageClassifierAndSaysWhyNotTheRest) {
+TEST(CudaEngine, CompilesEveryImageClassifierAndTransformerAndSaysWhyNotTheRest) {
   for (const Model& model : all_models()) {
     const auto obstacle = cuda_cannot_compile(model.build(model.usual_size(Mode::kTrain, 2)));
-    if (model.recipe && model.name != "vit-b16") {
+    if (model.recipe || model.is_language_model || model.name.starts_with("bert")) {
       EXPECT_EQ(obstacle, std::nullopt) << model.name;
     }
   }
@@ -44,7 +44,7 @@ TEST(CudaEngine, CompilesEveryImageClassifierAndSaysWhyNotTheRest) {
   const auto workload = compiled_engine()
                             .load({.device = stand_in::kDevice}, random_weights(0))
                             ->workload(model.build(model.usual_size(Mode::kTrain, 2)));
-  EXPECT_THAT(workload->notes(), testing::Contains(testing::HasSubstr("no GPU kernels for this model's embedding")));
+  EXPECT_THAT(workload->notes(), testing::Contains(testing::HasSubstr("no GPU kernels for this model's lstm")));
 }
 
 TEST(CudaEngine, AllocatesNothingInAStep) {
@@ -100,6 +100,23 @@ TEST(CudaEngine, ItsCheckCatchesEachBrokenKernel) {
   }
 }
 
+Deviation transformers_check(Precision precision) {
+  return check_model(compiled_engine(), {.precision = precision, .device = stand_in::kDevice},
+                     transformer_with_every_layer(2, 8, 32));
+}
+
+TEST(CudaEngine, ItsCheckCatchesEachBrokenKernelOfATransformer) {
+  ASSERT_TRUE(transformers_check(Precision::kFp8).is_within_limit());
+  for (const char* fault : {"column_sums", "column_sums/barriers", "embedding", "embedding_backward", "gelu",
+                            "largest_magnitude", "layer_norm", "layer_norm/barriers", "layer_norm_backward",
+                            "layer_norm_backward/barriers", "rotary", "swiglu", "to_fp8", "to_fp8/barriers"}) {
+    const Variable broken("STAND_IN_BROKEN", fault);
+    EXPECT_FALSE(transformers_check(Precision::kFp8).is_within_limit()) << fault;
+  }
+  const Variable broken("STAND_IN_BROKEN", "rotary");
+  EXPECT_EQ(transformers_check(Precision::kFp32).what, "the output of attention2");
+}
+
 TEST(CudaEngine, ItsCheckNamesTheFirstLayerThatDiffers) {
   for (const auto& [fault, mode, layer] : {std::tuple{"average_pool", Mode::kInfer, "the output of a window_average"},
                                            {"max_pool", Mode::kInfer, "the output of pool"},
@@ -147,6 +164,15 @@ TEST(CudaEngine, ExchangesBucketsDuringTheBackwardPassInsideTheGraph) {
   workload->step({inputs.begin(), inputs.end()});
   ASSERT_GE(twin.backward_launches.size(), 4);
   EXPECT_LT(twin.backward_launches[2], twin.backward_launches.back());
+}
+
+TEST(CudaEngine, ExchangesATiedTableOnlyOnceBothItsUsesHaveAddedToIt) {
+  const Graph graph = transformer_with_every_layer(1, 4, 192);
+  CapturedTwin twin;
+  EngineSettings settings{.device = stand_in::kDevice, .optimizer = {.learning_rate = 0}};
+  const std::vector<Seen> alone = run("torch", graph, settings);
+  settings.peers = &twin;
+  EXPECT_EQ(mismatches(run("tuned", graph, settings), alone), "");
 }
 
 TEST(CudaEngine, ResizesAsTheCpuDoes) {

@@ -87,7 +87,16 @@ TEST_P(Agreement, OnEveryLayerByTheTunedEnginesOwnCheck) {
 }
 
 TEST_P(Agreement, OnRandomTransformers) {
-  EXPECT_TRUE(rc::check([] { assert_on_device(random_transformer(), any_mode(), Weights{varied_weights}); }));
+  EXPECT_TRUE(rc::check([] {
+    // The CUDA engine compiles no frozen weights.
+    const bool is_compiled = pick(0, 2) > 0;
+    assert_on_device(random_transformer(/*may_freeze=*/!is_compiled), any_mode(), Weights{varied_weights},
+                     is_compiled ? "tuned" : any_engine());
+  }));
+}
+
+TEST_P(Agreement, OnRandomLlamas) {
+  EXPECT_TRUE(rc::check([] { assert_on_device(random_llama(), any_mode(), Weights{varied_weights}, "tuned"); }));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdio>
@@ -32,6 +33,19 @@ inline void __syncthreads() { host::barrier(); }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline float __fdividef(float a, float b) { return a / b; }
+inline float __expf(float value) { return std::exp(value); }
+inline float rsqrtf(float value) { return 1 / std::sqrt(value); }
+inline void atomicAdd(float* sum, float value) { *sum += value; }
+inline void atomicMax(unsigned* greatest, unsigned value) { *greatest = max(*greatest, value); }
+// Stricter than a GPU's, since all of a block's warps must come to it.
+inline float __shfl_xor_sync(unsigned /*mask*/, float value, int distance) {
+  static std::array<float, 1024> offered;
+  offered.at(threadIdx.x) = value;
+  host::barrier();
+  value = offered.at(threadIdx.x ^ distance);
+  host::barrier();
+  return value;
+}
 inline int __float2int_rn(float value) { return static_cast<int>(std::lrint(value)); }
 inline float from_fp16(unsigned short bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
 inline unsigned short to_fp16(float value) { return std::bit_cast<unsigned short>(static_cast<_Float16>(value)); }

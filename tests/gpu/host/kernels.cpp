@@ -15,22 +15,32 @@
 #include "engines/cuda/kernels/batch_norm_backward_finalize.cu"
 #include "engines/cuda/kernels/batch_norm_finalize.cu"
 #include "engines/cuda/kernels/batch_norm_statistics.cu"
+#include "engines/cuda/kernels/column_sums.cu"
 #include "engines/cuda/kernels/cross_entropy.cu"
 #include "engines/cuda/kernels/dot.cu"
 #include "engines/cuda/kernels/dropout.cu"
+#include "engines/cuda/kernels/embedding.cu"
+#include "engines/cuda/kernels/embedding_backward.cu"
 #include "engines/cuda/kernels/find_overflow.cu"
 #include "engines/cuda/kernels/finish_step.cu"
+#include "engines/cuda/kernels/gelu.cu"
+#include "engines/cuda/kernels/largest_magnitude.cu"
+#include "engines/cuda/kernels/layer_norm.cu"
+#include "engines/cuda/kernels/layer_norm_backward.cu"
 #include "engines/cuda/kernels/max_pool.cu"
 #include "engines/cuda/kernels/max_pool_backward.cu"
 #include "engines/cuda/kernels/normalize.cu"
 #include "engines/cuda/kernels/read_clock.cu"
 #include "engines/cuda/kernels/relu_backward.cu"
 #include "engines/cuda/kernels/resize.cu"
+#include "engines/cuda/kernels/rotary.cu"
 #include "engines/cuda/kernels/scale_per_sample.cu"
 #include "engines/cuda/kernels/scale_shift_relu.cu"
 #include "engines/cuda/kernels/sigmoid.cu"
 #include "engines/cuda/kernels/sum.cu"
 #include "engines/cuda/kernels/sum_per_sample.cu"
+#include "engines/cuda/kernels/swiglu.cu"
+#include "engines/cuda/kernels/to_fp8.cu"
 #include "engines/cuda/kernels/transpose.cu"
 #include "engines/cuda/kernels/update.cu"
 
@@ -100,22 +110,32 @@ const std::map<std::pair<std::string, int>, Binder> binders{
     AT_WIDTH(batch_norm_backward_finalize, 1),
     AT_WIDTH(batch_norm_finalize, 1),
     AT_ANY_WIDTH(batch_norm_statistics),
-    AT_WIDTH(cross_entropy, 1),
+    AT_WIDTH(column_sums, 1),
+    AT_ANY_WIDTH(cross_entropy),
     AT_ANY_WIDTH(dot),
     AT_ANY_WIDTH(dropout),
+    AT_ANY_WIDTH(embedding),
+    AT_WIDTH(embedding_backward, 1),
     AT_WIDTH(find_overflow, 4),
     AT_WIDTH(finish_step, 1),
+    AT_ANY_WIDTH(gelu),
+    AT_WIDTH(largest_magnitude, 8),
+    AT_ANY_WIDTH(layer_norm),
+    AT_ANY_WIDTH(layer_norm_backward),
     AT_ANY_WIDTH(max_pool),
     AT_ANY_WIDTH(max_pool_backward),
     AT_ANY_WIDTH(normalize),
     AT_WIDTH(read_clock, 1),
     AT_ANY_WIDTH(relu_backward),
     AT_WIDTH(resize, 1),
+    AT_ANY_WIDTH(rotary),
     AT_ANY_WIDTH(scale_per_sample),
     AT_ANY_WIDTH(scale_shift_relu),
     AT_ANY_WIDTH(sigmoid),
     AT_ANY_WIDTH(sum),
     AT_ANY_WIDTH(sum_per_sample),
+    AT_ANY_WIDTH(swiglu),
+    AT_WIDTH(to_fp8, 8),
     AT_WIDTH(transpose, 1),
     AT_WIDTH(update, 4),
 };

@@ -30,7 +30,9 @@ class QueryBlock {
     for (int64_t row = 0; row < rows_.size(); ++row) {
       float* line = probabilities_ + row * scores_.row_stride;
       const int64_t visible = head.causal ? rows_.begin + row + 1 : head.length;
-      softmax(line, visible, scale_, 1, line);
+      const int64_t passed = head.window > 0 ? std::max<int64_t>(0, visible - head.window) : 0;
+      softmax(line + passed, visible - passed, scale_, 1, line + passed);
+      std::fill_n(line, passed, 0.0F);
       std::fill(line + visible, line + scores_.row_stride, 0.0F);
     }
   }

@@ -27,6 +27,8 @@ struct Head {
   // Decides what is dropped.
   uint64_t key = 0;
   Projections<const float> in;
+  // As in op::Attention.
+  int64_t window = 0;
 };
 
 int64_t query_blocks(int64_t length);

@@ -5,16 +5,11 @@
 namespace gradmark::cuda {
 namespace {
 
-bool is_relu6(const Node& node) {
-  const auto* activation = std::get_if<op::Activation>(&node.operation);
-  return activation != nullptr && *activation == op::Activation::kRelu6;
-}
-
 // Whether the chain has taken over the group, which is one node that reads only the chain's output.
 bool absorb(Chain& chain, const Graph& graph, const FusionGroup& group, bool training) {
   const Node& node = graph.nodes[group.output];
   if (chain.head >= 0 && !graph.nodes[chain.head].is<op::Conv>()) return false;
-  if (is_relu6(node) && !chain.relu) {
+  if (node.is(op::Activation::kRelu6) && !chain.relu) {
     chain.relu = true;
     chain.ceiling = 6;
   } else if (node.is<op::MaxPool>() && training && chain.norm >= 0 && chain.residual < 0 && chain.relu &&
@@ -38,7 +33,7 @@ std::vector<Chain> chains_of(const Graph& graph, bool training) {
     const bool is_private = before != chains.end() && readers[group.input].size() == 1 && group.input != graph.output;
     if (is_private && absorb(*before, graph, group, training)) continue;
     Chain& chain = chains.emplace_back(group);
-    if (!is_relu6(graph.nodes[group.output])) continue;
+    if (!graph.nodes[group.output].is(op::Activation::kRelu6)) continue;
     chain.head = -1;
     chain.relu = true;
     chain.ceiling = 6;

@@ -1,6 +1,7 @@
 #include "engines/cuda/compiler/compiler.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -16,26 +17,34 @@ constexpr size_t kMostTerms = 4;
 
 void add_chain(Compiler& c, const Chain& chain) {
   c.plan.mark(Phase::kForward, chain.nodes);
+  if (add_transformer_layer(c, chain.output)) return;
   const int id = chain.head;
   if (id < 0 || c.node(id).is<op::Conv, op::Linear>())
     return c.training ? add_training_chain(c, chain) : add_inference_chain(c, chain);
   const Operation& operation = c.node(id).operation;
   std::visit(
-      Overloaded{[&](const op::Normalize&) { add_normalize(c, id); }, [&](const op::Learned&) { add_learned(c, id); },
-                 [&](const op::MaxPool&) { add_max_pool(c, id); },
-                 [&](const op::AveragePool&) { add_average_pool(c, id); },
-                 [&](const op::GlobalAveragePool&) { add_global_average_pool(c, id); },
-                 [&](op::Activation) { add_sigmoid(c, id); }, [&](const op::Dropout&) { add_dropout(c, id); },
-                 [&](const op::Multiply&) { add_channel_scale(c, id); }, [&](const op::Concat&) { add_concat(c, id); },
-                 [&](const op::Reshape&) { add_flatten(c, id); },
-                 [&](const op::CrossEntropy&) { add_cross_entropy(c, id); }, [&](const op::Dot&) { add_dot(c, id); },
-                 // Chains were taken above, and the catalogue keeps the others from this compiler.
-                 [&](const OneOf<op::Input, op::Conv, op::Linear, op::BatchNorm, op::Add, op::Relu, op::Transpose,
-                                 op::Summarize, op::Embedding, op::Positions, op::OneHot, op::LayerNorm, op::Attention,
-                                 op::Lstm, op::BinaryCrossEntropy, op::MultiBox> auto&) {
-                   throw Error(kind_of(operation) + " cannot be compiled by itself");
-                 }},
+      Overloaded{
+          [&](const op::Normalize&) { add_normalize(c, id); }, [&](const op::Learned&) { add_learned(c, id); },
+          [&](const op::MaxPool&) { add_max_pool(c, id); }, [&](const op::AveragePool&) { add_average_pool(c, id); },
+          [&](const op::GlobalAveragePool&) { add_global_average_pool(c, id); },
+          [&](op::Activation) { add_sigmoid(c, id); }, [&](const op::Dropout&) { add_dropout(c, id); },
+          [&](const op::Multiply&) { add_channel_scale(c, id); }, [&](const op::Concat&) { add_concat(c, id); },
+          [&](const op::Reshape&) { add_flatten(c, id); }, [&](const op::CrossEntropy&) { add_cross_entropy(c, id); },
+          [&](const op::Dot&) { add_dot(c, id); },
+          // Chains and a transformer's layers were taken above, and the catalogue keeps the others from this compiler.
+          [&](const OneOf<op::Input, op::Conv, op::Linear, op::BatchNorm, op::Add, op::Relu, op::Transpose,
+                          op::Summarize, op::Embedding, op::Positions, op::OneHot, op::LayerNorm, op::Attention,
+                          op::Lstm, op::BinaryCrossEntropy, op::MultiBox, op::Experts> auto&) {
+            throw Error(kind_of(operation) + " cannot be compiled by itself");
+          }},
       operation);
+}
+
+Tensor add_output(Compiler& c) {
+  const Shape& shape = c.node(c.graph.output).shape;
+  const Tensor output = c.plan.persistent(DType::kFp32, rows_of(shape), channels_of(shape));
+  to_row_major(c, shape, c.values[c.graph.output], output);
+  return output;
 }
 
 // With peers, each bucket of gradients starts its all-reduce as soon as it is complete.
@@ -61,9 +70,15 @@ void add_backward_pass(Compiler& c) {
 }  // namespace
 
 bool Compiler::is_aligned_concat(int id) const {
-  return node(id).is<op::Concat>() && std::ranges::all_of(node(id).inputs, [&](int part) {
+  return node(id).is<op::Concat>() && node(id).shape.size() != 3 && std::ranges::all_of(node(id).inputs, [&](int part) {
            return plan.width_for(channels_of(node(part).shape)) > 1;
          });
+}
+
+DType Compiler::type_of(int id) const {
+  const bool is_stream =
+      node(id).shape.size() == 3 && node(id).is<op::Add, op::Embedding, op::Positions, op::Dropout>();
+  return training && is_stream ? DType::kFp32 : type;
 }
 
 Tensor Compiler::matrix_for(int id, DType of) {
@@ -73,7 +88,7 @@ Tensor Compiler::matrix_for(int id, DType of) {
 Tensor Compiler::output_for(int id) {
   if (values[id]) return values[id];
   if (readers[id].size() != 1 || id == graph.output || !is_aligned_concat(readers[id][0])) {
-    values[id] = matrix_for(id, in_int8[id] ? DType::kInt8 : type);
+    values[id] = matrix_for(id, in_int8[id] ? DType::kInt8 : type_of(id));
     // A maximum is one of its inputs, and need not be rounded again.
     const Tensor* pooled = node(id).is<op::MaxPool>() ? &values[node(id).inputs[0]] : nullptr;
     if (in_int8[id])
@@ -90,8 +105,23 @@ Tensor Compiler::output_for(int id) {
 }
 
 Tensor Compiler::input(int id, int64_t rows, int channels) {
-  const size_t port = std::ranges::find(graph.inputs, id) - graph.inputs.begin();
-  return plan.input(port, std::get<op::Input>(node(id).operation).type, rows, channels);
+  return plan.input(graph.port_of(id), std::get<op::Input>(node(id).operation).type, rows, channels);
+}
+
+Trained Compiler::stacked(const std::vector<int>& indices, int64_t rows, int channels, bool has_narrow_gradient) {
+  if (training)
+    return parameters.declare_stacked(indices, rows, channels, has_narrow_gradient && settings.peers == nullptr);
+  const Tensor constant =
+      plan.constant({{}, type, rows, channels}, fmt::format("parameters {}", fmt::join(indices, " ")), {rows, channels},
+                    [all = &graph.parameters, from = &weights, indices, count = rows * channels] {
+                      std::vector<float> numbers;
+                      numbers.reserve(count);
+                      for (const int index : indices)
+                        std::ranges::copy((*from)((*all)[index]), std::back_inserter(numbers));
+                      numbers.resize(count);
+                      return numbers;
+                    });
+  return {constant, constant};
 }
 
 Tensor Compiler::row_constant(int id, std::string_view what, int channels,
@@ -107,9 +137,9 @@ void Compiler::copy(const Tensor& from, const Tensor& to) {
   plan.add(launch("sum", plan.grid(to.rows, to.channels, width), {from, {}, {}, {}, to}));
 }
 
-Tensor Compiler::dense(const Tensor& tensor) {
-  if (tensor.is_dense()) return tensor;
-  const Tensor copied = plan.like(tensor);
+Tensor Compiler::dense(const Tensor& tensor, DType of) {
+  if (tensor.is_dense() && tensor.type == of) return tensor;
+  const Tensor copied = plan.temporary(of, tensor.rows, tensor.channels);
   copy(tensor, copied);
   return copied;
 }
@@ -129,7 +159,7 @@ std::vector<Tensor> Compiler::gradient_terms(int id, size_t count) {
     std::vector<Tensor> operands(parts.end() - taken, parts.end());
     parts.erase(parts.end() - taken, parts.end());
     operands.resize(kMostTerms);
-    operands.push_back(parts.emplace_back(matrix_for(id, type)));
+    operands.push_back(parts.emplace_back(matrix_for(id, type_of(id))));
     plan.add(launch("sum", plan.grid(parts.back()), operands));
   }
   parts.resize(count);
@@ -139,10 +169,12 @@ std::vector<Tensor> Compiler::gradient_terms(int id, size_t count) {
 Program compile(const Graph& graph, const EngineSettings& settings, const Weights& weights, int multiprocessors) {
   Program program{Plan(settings.policy().activations, multiprocessors)};
   Compiler c{program.plan, graph, weights, settings};
-  for (const Chain& chain : chains_of(graph, c.training)) add_chain(c, chain);
-  const Shape& shape = c.node(graph.output).shape;
-  program.output = c.plan.persistent(DType::kFp32, rows_of(shape), channels_of(shape));
-  to_row_major(c, shape, c.values[graph.output], program.output);
+  for (const Chain& chain : chains_of(graph, c.training)) {
+    // The loss may overwrite the logits.
+    if (chain.output == graph.loss && settings.keeps_output) program.output = add_output(c);
+    add_chain(c, chain);
+  }
+  if (!c.training) program.output = add_output(c);
   if (!c.training) return program;
 
   c.parameters.close();
@@ -153,8 +185,7 @@ Program compile(const Graph& graph, const EngineSettings& settings, const Weight
   c.plan.add(launch("finish_step", single_chunk(c.plan.grid(c.losses.count(), 1, 1)),
                     {c.state, c.scaling_state, c.losses.part(0, c.losses.count(), 1), program.answer}, c.loss_factor));
   for (int index = 0; index < std::ssize(graph.parameters); ++index) program.parameters.push_back(c.parameters[index]);
-  program.values = c.parameters.values();
-  program.narrow_values = c.parameters.narrow_values();
+  program.flats = c.parameters.flats();
   return program;
 }
 

@@ -10,14 +10,13 @@ namespace gradmark::cuda {
 // A compiled step, and where its caller finds things in it.
 struct Program {
   Plan plan;
-  // Graph::output, as row-major fp32.
+  // Graph::output, as row-major fp32, if it is kept.
   Tensor output;
   // The rest is for training. `answer` holds the kernels::Answer.
   Tensor answer;
   std::vector<Trained> parameters;
-  // All trained values, and their copy in the activations' type.
-  Tensor values;
-  Tensor narrow_values;
+  // The same, as the arrays that they lie in.
+  std::vector<Trained> flats;
 };
 
 // The graph must be one that cuda_cannot_compile() has nothing against. The plan's constants refer to it and the
@@ -45,6 +44,12 @@ struct Compiler {
   std::vector<Tensor> values = std::vector<Tensor>(graph.nodes.size());
   // By node: the terms of its gradient, kept apart so that whoever reads them can add them up on the way.
   std::vector<std::vector<Tensor>> terms = std::vector<std::vector<Tensor>>(graph.nodes.size());
+  // By node, for some of a transformer's: a layer norm's value in fp32 as well; where the gradient is best written; and
+  // the partial sums of that gradient's columns, with the tiling that left them.
+  std::map<int, Tensor> wide_values, gradient_places;
+  std::map<int, std::pair<Tensor, Grid>> gradient_sums;
+  // By parameter: whether the backward pass has written its gradient yet.
+  std::vector<bool> written = std::vector<bool>(graph.parameters.size());
   Tape tape;
   // The loss is their sum, times the factor.
   Tensor losses;
@@ -53,10 +58,23 @@ struct Compiler {
   const Node& node(int id) const { return graph.nodes[id]; }
   // Whether it is a concatenation whose parts can be written and read in place, by whole packs.
   bool is_aligned_concat(int id) const;
+  // As under autocast, a transformer's residual stream is in fp32 while it trains.
+  DType type_of(int id) const;
+  const Tensor& widest(int id) const { return wide_values.contains(id) ? wide_values.at(id) : values[id]; }
   // A dense temporary of a node's size.
   Tensor matrix_for(int id, DType of);
+  // What Share::store_partial_sums() writes.
+  Tensor partial_sums_for(const Grid& grid) {
+    return plan.temporary(DType::kFp32, 2L * grid.tiling.chunks, grid.tiling.channels);
+  }
   // Where a node's value is to be written.
   Tensor output_for(int id);
+  // And a term of its gradient.
+  Tensor gradient_for(int id) {
+    return gradient_places.contains(id) ? gradient_places[id] : matrix_for(id, type_of(id));
+  }
+  // Some parameters as Parameters::declare_stacked() has them. In inference they are a constant, with no gradient.
+  Trained stacked(const std::vector<int>& indices, int64_t rows, int channels, bool has_narrow_gradient = false);
   // An op::Input node, as a matrix.
   Tensor input(int id, int64_t rows, int channels);
   // A constant of one row in fp32, or in this type.
@@ -64,7 +82,9 @@ struct Compiler {
                       DType of = DType::kFp32);
 
   void copy(const Tensor& from, const Tensor& to);
-  Tensor dense(const Tensor& tensor);
+  void clear(const Tensor& tensor) { copy({}, tensor); }
+  Tensor dense(const Tensor& tensor) { return dense(tensor, tensor.type); }
+  Tensor dense(const Tensor& tensor, DType of);
 
   // Leaves `backward` on the tape if this is training and node `id` has a gradient.
   void on_backward(int id, std::function<void()> backward);
@@ -74,9 +94,9 @@ struct Compiler {
   Tensor gradient(int id) { return gradient_terms(id, 1)[0]; }
 };
 
-// A value of two or four axes has a row for each sample or pixel.
-inline int channels_of(const Shape& shape) { return static_cast<int>(shape[1]); }
-inline int64_t rows_of(const Shape& shape) { return element_count(shape) / shape[1]; }
+// A value has a row for each sample, token or pixel.
+inline int channels_of(const Shape& shape) { return static_cast<int>(shape.size() == 3 ? shape[2] : shape[1]); }
+inline int64_t rows_of(const Shape& shape) { return element_count(shape) / channels_of(shape); }
 inline int pixels_of(const Shape& shape) { return static_cast<int>(rows_of(shape) / shape[0]); }
 
 }  // namespace gradmark::cuda

@@ -35,12 +35,15 @@ void add_global_average_pool(Compiler& c, int id);
 
 // pointwise.cpp
 void add_sigmoid(Compiler& c, int id);
+kernels::Dropout dropout_of(const Compiler& c, int id);
 void add_dropout(Compiler& c, int id);
 void add_channel_scale(Compiler& c, int id);
 
 // rearrange.cpp
 void add_concat(Compiler& c, int id);
 void add_flatten(Compiler& c, int id);
+// Dense [samples * a, b] to [samples * b, a].
+void transpose(Compiler& c, int64_t samples, int a, int b, const Tensor& from, const Tensor& to);
 // Between a node's channels-last matrix and PyTorch's order.
 void to_row_major(Compiler& c, const Shape& shape, const Tensor& from, const Tensor& to);
 void to_channels_last(Compiler& c, const Shape& shape, const Tensor& from, const Tensor& to);
@@ -48,6 +51,9 @@ void to_channels_last(Compiler& c, const Shape& shape, const Tensor& from, const
 // sources.cpp
 void add_normalize(Compiler& c, int id);
 void add_learned(Compiler& c, int id);
+
+// transformer/layers.cpp. Returns false for a node that is done as in a convolutional network.
+bool add_transformer_layer(Compiler& c, int id);
 
 // loss.cpp
 void add_cross_entropy(Compiler& c, int id);

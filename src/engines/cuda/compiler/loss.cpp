@@ -5,14 +5,18 @@ namespace gradmark::cuda {
 // The forward pass writes the gradient too.
 void add_cross_entropy(Compiler& c, int id) {
   const Node& node = c.node(id);
-  const Tensor logits = c.values[node.inputs[0]];
-  const Tensor gradient = c.plan.like(logits);
+  const int input = node.inputs[0];
+  const int classes = c.values[input].channels;
+  // A transformer's head has asked for it in the logits' own place, padding and all.
+  const Tensor place = c.gradient_for(input);
+  const Tensor gradient = place.part(0, place.rows, place.pitch);
+  const Tensor logits = place.starts_as(c.values[input]) ? gradient : c.values[input];
   c.losses = c.plan.temporary(DType::kFp32, logits.rows, 1);
   c.loss_factor = 1 / static_cast<float>(logits.rows);
-  c.plan.add(launch("cross_entropy", single_chunk(c.plan.grid(logits.channels, 1, 1), logits.rows),
-                    {c.scaling_state, logits, c.input(node.inputs[1], logits.rows, 1), c.losses, gradient},
+  c.plan.add(launch("cross_entropy", c.plan.row_grid(logits.rows, logits.channels),
+                    {c.scaling_state, logits, c.input(node.inputs[1], logits.rows, 1), c.losses, gradient}, classes,
                     c.loss_factor * c.settings.gradient_scale()));
-  c.contribute(node.inputs[0], gradient);
+  c.contribute(input, place);
 }
 
 void add_dot(Compiler& c, int id) {

@@ -29,36 +29,59 @@ kernels::Rule rule_of(OptimizerKind kind) {
 }  // namespace
 
 Parameters::Parameters(Plan& plan, const Graph& graph, DType type)
-    : plan_(&plan), graph_(&graph), declared_(graph.parameters.size()) {
-  all_.value = plan.persistent(DType::kFp32, 0, kParameterRow);
-  all_.narrow = type == DType::kFp32 ? all_.value : plan.persistent(type, 0, kParameterRow);
-  all_.gradient = plan.persistent(DType::kFp32, 0, kParameterRow);
+    : plan_(&plan), graph_(&graph), type_(type), declared_(graph.parameters.size()) {
+  add_flat(DType::kFp32);
+}
+
+void Parameters::add_flat(DType gradient_type) {
+  const Tensor value = plan_->persistent(DType::kFp32, 0, kParameterRow);
+  flats_.push_back({value, type_ == DType::kFp32 ? value : plan_->persistent(type_, 0, kParameterRow),
+                    plan_->persistent(gradient_type, 0, kParameterRow)});
+}
+
+Trained Parameters::take(size_t flat, int64_t rows, int channels) {
+  if (flat == flats_.size()) add_flat(type_);
+  const int64_t first = flats_[flat].value.count();
+  flats_[flat].value.rows += static_cast<int64_t>(aligned(rows * channels, kParameterRow) / kParameterRow);
+  return flats_[flat].part(first, rows, channels);
 }
 
 const Trained& Parameters::declare(int index, int64_t rows, int channels) {
   if (!graph_->parameters[index].trainable) return declared_[index] = {plan_->persistent(DType::kFp32, rows, channels)};
-  const int64_t first = used_;
-  used_ += static_cast<int64_t>(aligned(rows * channels, kParameterRow));
-  return declared_[index] = {all_.value.part(first, rows, channels), all_.narrow.part(first, rows, channels),
-                             all_.gradient.part(first, rows, channels)};
+  return declared_[index] = take(0, rows, channels);
+}
+
+Trained Parameters::declare_stacked(const std::vector<int>& indices, int64_t rows, int channels,
+                                    bool has_narrow_gradient) {
+  if (declared_[indices[0]].value) return declared_[indices[0]].part(0, rows, channels);
+  const Trained all = take(has_narrow_gradient && type_ != DType::kFp32 ? 1 : 0, rows, channels);
+  int64_t first = 0;
+  for (const int index : indices) {
+    const Shape& shape = graph_->parameters[index].shape;
+    declared_[index] = all.part(first, element_count(shape) / shape.back(), static_cast<int>(shape.back()));
+    first += element_count(shape);
+  }
+  return all;
 }
 
 void Parameters::close() {
-  for (Tensor* flat : {&all_.value, &all_.narrow, &all_.gradient}) plan_->resize(*flat, used_ / kParameterRow);
+  for (Trained& flat : flats_) {
+    for (Tensor* tensor : {&flat.value, &flat.narrow, &flat.gradient}) plan_->resize(*tensor, flat.value.rows);
+  }
+  std::erase_if(flats_, [](const Trained& flat) { return flat.value.rows == 0; });
 }
 
 Tensor Parameters::gradients(size_t begin_byte, size_t end_byte) const {
-  return all_.gradient.part(static_cast<int64_t>(begin_byte / sizeof(float)),
-                            static_cast<int64_t>((end_byte - begin_byte) / sizeof(float) / kParameterRow),
-                            kParameterRow);
+  return flats_[0].gradient.part(static_cast<int64_t>(begin_byte / sizeof(float)),
+                                 static_cast<int64_t>((end_byte - begin_byte) / sizeof(float) / kParameterRow),
+                                 kParameterRow);
 }
 
 void Parameters::add_update(const Optimizer& optimizer, const Tensor& state, const Tensor& scaling_state) {
-  const Grid grid = plan_->grid(all_.value.rows, kParameterRow, /*width=*/4);
-  if (scaling_state) plan_->add(launch("find_overflow", grid, {all_.gradient, state}));
-  const auto slot = [&](int index) {
-    return index < optimizer.slots() ? plan_->persistent(DType::kFp32, all_.value.rows, kParameterRow) : Tensor();
-  };
+  const auto grid_of = [&](const Trained& flat) { return plan_->grid(flat.value.rows, kParameterRow, /*width=*/4); };
+  for (const Trained& flat : flats_) {
+    if (scaling_state) plan_->add(launch("find_overflow", grid_of(flat), {flat.gradient, state}));
+  }
   const kernels::Update update{
       .rule = rule_of(optimizer.kind),
       .learning_rate = static_cast<float>(optimizer.learning_rate),
@@ -66,9 +89,14 @@ void Parameters::add_update(const Optimizer& optimizer, const Tensor& state, con
       .epsilon = static_cast<float>(optimizer.kind == OptimizerKind::kAdadelta ? kAdadeltaEpsilon : optimizer.epsilon),
       .first = decay_of(optimizer.is_adam() ? optimizer.beta1 : optimizer.momentum),
       .second = decay_of(optimizer.is_adam() ? optimizer.beta2 : optimizer.rms_decay)};
-  const Tensor narrow = all_.narrow.starts_as(all_.value) ? Tensor() : all_.narrow;
-  plan_->add(
-      launch("update", grid, {state, scaling_state, all_.gradient, all_.value, slot(0), slot(1), narrow}, update));
+  for (const Trained& flat : flats_) {
+    const auto slot = [&](int index) {
+      return index < optimizer.slots() ? plan_->persistent(DType::kFp32, flat.value.rows, kParameterRow) : Tensor();
+    };
+    const Tensor narrow = flat.narrow.starts_as(flat.value) ? Tensor() : flat.narrow;
+    plan_->add(launch("update", grid_of(flat),
+                      {state, scaling_state, flat.gradient, flat.value, slot(0), slot(1), narrow}, update));
+  }
 }
 
 }  // namespace gradmark::cuda

@@ -12,6 +12,11 @@ struct Trained {
   // What the step multiplies with: the value, or its copy in 16 bits.
   Tensor narrow;
   Tensor gradient;
+
+  Trained part(int64_t first, int64_t rows, int channels) const {
+    return {value.part(first, rows, channels), narrow.part(first, rows, channels),
+            gradient.part(first, rows, channels)};
+  }
 };
 
 // All trained values lie side by side in the order of their layers, and so do their gradients. One launch then updates
@@ -21,24 +26,30 @@ class Parameters {
   Parameters(Plan& plan, const Graph& graph, DType type);
 
   const Trained& declare(int index, int64_t rows, int channels);
+  // Some parameters one after another, as one matrix whose spare rows stay zero. One that is tied keeps its first
+  // place. With `has_narrow_gradient`, the gradient stays in the type in which cuBLAS makes it, and is not exchanged.
+  Trained declare_stacked(const std::vector<int>& indices, int64_t rows, int channels, bool has_narrow_gradient);
   const Trained& operator[](int index) const { return declared_[index]; }
   // Of the gradients so far.
-  size_t bytes() const { return used_ * sizeof(float); }
+  size_t bytes() const { return flats_[0].value.count() * sizeof(float); }
   // After the last has been declared.
   void close();
 
   Tensor gradients(size_t begin_byte, size_t end_byte) const;
-  const Tensor& values() const { return all_.value; }
-  const Tensor& narrow_values() const { return all_.narrow; }
+  const std::vector<Trained>& flats() const { return flats_; }
 
   // `scaling_state` is the state again if the loss is scaled, and else nothing.
   void add_update(const Optimizer& optimizer, const Tensor& state, const Tensor& scaling_state);
 
  private:
+  void add_flat(DType gradient_type);
+  Trained take(size_t flat, int64_t rows, int channels);
+
   Plan* plan_;
   const Graph* graph_;
-  Trained all_;
-  int64_t used_ = 0;
+  DType type_;
+  // Those with gradients in fp32, and any others.
+  std::vector<Trained> flats_;
   std::vector<Trained> declared_;
 };
 

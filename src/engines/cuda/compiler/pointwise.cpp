@@ -13,21 +13,25 @@ void add_sigmoid(Compiler& c, int id) {
   });
 }
 
+kernels::Dropout dropout_of(const Compiler& c, int id) {
+  const uint64_t seed = Random{c.settings.seed, static_cast<uint64_t>(id)}.next();
+  return {static_cast<unsigned>(seed), static_cast<unsigned>(seed >> 32),
+          std::get<op::Dropout>(c.node(id).operation).rate};
+}
+
 void add_dropout(Compiler& c, int id) {
   const int input = c.node(id).inputs[0];
   if (!c.training) {
     c.values[id] = c.values[input];
     return;
   }
-  const uint64_t seed = Random{c.settings.seed, static_cast<uint64_t>(id)}.next();
-  const kernels::Dropout constants{static_cast<unsigned>(seed), static_cast<unsigned>(seed >> 32),
-                                   std::get<op::Dropout>(c.node(id).operation).rate};
-  const auto drop = [&c, constants](const Tensor& from, const Tensor& to) {
+  const auto drop = [&c, constants = dropout_of(c, id)](const Tensor& from, const Tensor& to) {
     c.plan.add(launch("dropout", c.plan.grid(to), {c.state, from, to}, constants));
     return to;
   };
-  drop(c.values[input], c.output_for(id));
-  c.on_backward(id, [&c, id, input, drop] { c.contribute(input, drop(c.gradient(id), c.matrix_for(id, c.type))); });
+  drop(c.widest(input), c.output_for(id));
+  c.on_backward(id,
+                [&c, id, input, drop] { c.contribute(input, drop(c.gradient(id), c.matrix_for(id, c.type_of(id)))); });
 }
 
 void add_channel_scale(Compiler& c, int id) {

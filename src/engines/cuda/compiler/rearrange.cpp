@@ -1,21 +1,19 @@
 #include "engines/cuda/compiler/layers.h"
 
 namespace gradmark::cuda {
-namespace {
 
-// [samples * a, b] to [samples * b, a].
 void transpose(Compiler& c, int64_t samples, int a, int b, const Tensor& from, const Tensor& to) {
   const Tensor y = to.part(0, samples * b, a);
   c.plan.add(launch("transpose", c.plan.grid(y.rows, a, /*width=*/1), {from.part(0, samples * a, b), y}));
 }
 
-}  // namespace
-
 void to_row_major(Compiler& c, const Shape& shape, const Tensor& from, const Tensor& to) {
-  transpose(c, shape[0], pixels_of(shape), channels_of(shape), from, to);
+  if (shape.size() == 3) return c.copy(from, to);
+  transpose(c, shape[0], pixels_of(shape), channels_of(shape), c.dense(from), to);
 }
 
 void to_channels_last(Compiler& c, const Shape& shape, const Tensor& from, const Tensor& to) {
+  if (shape.size() == 3) return c.copy(from, to);
   transpose(c, shape[0], channels_of(shape), pixels_of(shape), from, to);
 }
 

@@ -3,15 +3,6 @@
 namespace gradmark::cuda {
 namespace {
 
-// The rows of a batch norm's statistics, as the kernels have them.
-constexpr int kStatistics = 4;
-constexpr int kScaleRow = 2;
-constexpr int kShiftRow = 3;
-
-Tensor partial_sums_for(Compiler& c, const Grid& grid) {
-  return c.plan.temporary(DType::kFp32, 2 * grid.tiling.chunks, grid.tiling.channels);
-}
-
 // Appends output = relu(x * scales + shifts + residual). Returns the mask that its gradient needs, if any.
 Tensor add_activation(Compiler& c, const Chain& chain, const Tensor& x, const Tensor& scales, const Tensor& shifts) {
   const Grid grid = c.plan.grid(x);
@@ -28,7 +19,7 @@ Tensor add_activation_backward(Compiler& c, const Chain& chain, const Tensor& ma
   const std::vector<Tensor> dy = c.gradient_terms(chain.output, 2);
   const Grid grid = c.plan.grid(dy[0]);
   const Tensor passed = mask || dy[1] ? c.plan.like(dy[0]) : Tensor();
-  const Tensor partials = bias_gradient ? partial_sums_for(c, grid) : Tensor();
+  const Tensor partials = bias_gradient ? c.partial_sums_for(grid) : Tensor();
   if (passed || partials) c.plan.add(launch("relu_backward", grid, {dy[0], dy[1], mask, {}, {}, passed, partials}));
   if (partials) {
     c.plan.add(launch("batch_norm_backward_finalize", totals_of(grid), {partials, bias_gradient, {}, {}, {}, {}, {}},
@@ -67,7 +58,10 @@ void add_weighted(Compiler& c, const Chain& chain) {
 class Normalization {
  public:
   Normalization(Compiler& c, Chain chain, const Tensor& x)
-      : c_(&c), chain_(std::move(chain)), x_(x), statistics_(c.plan.temporary(DType::kFp32, kStatistics, x.channels)) {
+      : c_(&c),
+        chain_(std::move(chain)),
+        x_(x),
+        statistics_(c.plan.temporary(DType::kFp32, kernels::kStatistics, x.channels)) {
     const Node& node = c.node(chain_.norm);
     const auto& norm = std::get<op::BatchNorm>(node.operation);
     constants_ = {static_cast<int>(x.rows), norm.epsilon, norm.momentum};
@@ -79,7 +73,7 @@ class Normalization {
   // The statistics by a pass over x, after `before` has written that.
   Way measure(Way before) const {
     const Grid grid = c_->plan.grid(x_);
-    const Tensor partials = partial_sums_for(*c_, grid);
+    const Tensor partials = c_->partial_sums_for(grid);
     before.emplace_back(launch("batch_norm_statistics", grid, {x_, partials}));
     before.push_back(finalize(grid, partials, x_));
     return before;
@@ -88,7 +82,7 @@ class Normalization {
   // The statistics from the convolution that writes x, which saves that pass.
   Way measure_in(const Convolve& convolve) const {
     const Grid grid = single_chunk(c_->plan.grid(x_));
-    const Tensor sums = partial_sums_for(*c_, grid);
+    const Tensor sums = c_->partial_sums_for(grid);
     return {launch("sum", c_->plan.grid(sums), {{}, {}, {}, {}, sums}),
             with(with(convolve, Convolution::kSums, sums.row(0)), Convolution::kSquares, sums.row(1)),
             finalize(grid, sums, {})};
@@ -97,7 +91,7 @@ class Normalization {
   void add_forward() {
     passes_ = chain_.pool >= 0
                   ? add_max_pool_forward(*c_, chain_.pool, x_, statistics_)
-                  : add_activation(*c_, chain_, x_, statistics_.row(kScaleRow), statistics_.row(kShiftRow));
+                  : add_activation(*c_, chain_, x_, statistics_.row(kernels::kScale), statistics_.row(kernels::kShift));
   }
 
   // Returns x's gradient. The gradient past the ReLU is stored only if that saves bytes, or if the add's other operand
@@ -113,7 +107,7 @@ class Normalization {
     if (chain_.residual >= 0) c.contribute(chain_.residual, gradient);
 
     const Grid grid = c.plan.grid(x_);
-    const Tensor partials = partial_sums_for(c, grid);
+    const Tensor partials = c.partial_sums_for(grid);
     const Tensor coefficients = c.plan.temporary(DType::kFp32, 2, x_.channels);
     const Tensor dx = c.plan.like(x_);
     c.plan.add(launch("relu_backward", grid, {dy[0], dy[1], mask, x_, statistics_, stored, partials}));

@@ -107,8 +107,42 @@ struct Packs {
   Pack<V> second;
 };
 
-// The rows of a batch norm's statistics [4, C]. Its output is x * scale + shift.
-enum Statistic { kMean, kVariance, kScale, kShift };
+// Which values dropout takes depends only on the seed, the step and the position. So the backward pass makes the same
+// choice again, and no mask is stored.
+struct DropoutMask {
+  using Bits = unsigned long long;
+
+  __device__ __forceinline__ DropoutMask(const Dropout& drop, const Tensor& state)
+      : rate(drop.rate),
+        key(rate > 0 ? draw(static_cast<Bits>(drop.seed_high) << 32 | drop.seed_low, state.at<StepState>().steps) : 0) {
+  }
+
+  // SplitMix64.
+  static __device__ __forceinline__ Bits draw(Bits seed, Bits index) {
+    Bits z = seed + (index + 1) * 0x9e3779b97f4a7c15ULL;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ULL;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebULL;
+    return z ^ z >> 31;
+  }
+
+  // Drops some, and scales the rest up. One draw serves four values.
+  template <int V>
+  __device__ __forceinline__ Pack<V> apply(const Tiling& t, int row, int channel, Pack<V> values) const {
+    if (rate == 0) return values;
+    const auto threshold = static_cast<unsigned>(rate * 65536 + 0.5F);
+    Bits bits = 0;
+    GRADMARK_UNROLL for (int v = 0; v < V; ++v) {
+      bits = v % 4 == 0 ? draw(key, static_cast<Bits>(row) * t.channels + channel + v) : bits >> 16;
+      values[v] *= (static_cast<unsigned>(bits) & 0xffffU) < threshold ? 0 : 1 / (1 - rate);
+    }
+    return values;
+  }
+
+  const float rate;
+  const Bits key;
+};
+
+__device__ __forceinline__ float logistic(float x) { return __fdividef(1, 1 + expf(-fmaxf(x, -80))); }
 
 // With the constants of torch.amp.GradScaler. The state is absent where the loss is not scaled.
 __device__ __forceinline__ float loss_scale(const Tensor& state) {

@@ -57,6 +57,28 @@ struct Dropout {
   float rate = 0;
 };
 
+// The rows of a batch norm's statistics [4, C]. Its output is x * scale + shift.
+// NOLINTNEXTLINE(performance-enum-size)
+enum Statistic { kMean, kVariance, kScale, kShift, kStatistics };
+
+struct LayerNorm {
+  float epsilon = 0;
+  int is_rms = 0;
+  // How many rows of the tiling lie side by side in one of the operands'.
+  int heads = 1;
+};
+
+struct Rotary {
+  // Half of a head's size.
+  int half = 0;
+  int positions = 0;
+  // -1 turns a gradient back.
+  float direction = 1;
+};
+
+// The side of the squares in which a matrix is rounded to fp8 and transposed.
+constexpr int kFp8Tile = 64;
+
 // A decoded crop of dense RGB pixels. It starts at a multiple of kSourceUnit bytes.
 constexpr int kSourceUnit = 256;
 struct Source {

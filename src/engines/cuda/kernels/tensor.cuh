@@ -128,7 +128,6 @@ struct Tensor {
   __device__ __forceinline__ float get(int row, int channel) const { return load<1>(row, channel)[0]; }
   __device__ __forceinline__ void set(int row, int channel, float value) const { store<1>(row, channel, {{value}}); }
 
- private:
   template <class Element, class Item, int kItems>
   __device__ __forceinline__ Vector<Item, kItems>& vector_at(int row, int channel) const {
 #ifndef __CUDA_ARCH__

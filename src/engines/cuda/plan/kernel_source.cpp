@@ -31,8 +31,8 @@ std::string without_includes(const std::string& file) {
 }  // namespace
 
 KernelSource source_of(const KernelSpec& spec) {
-  static const std::string headers =
-      without_includes("constants.h") + without_includes("tensor.cuh") + without_includes("common.cuh") + kLiteral;
+  static const std::string headers = without_includes("constants.h") + without_includes("tensor.cuh") +
+                                     without_includes("common.cuh") + without_includes("rows.cuh") + kLiteral;
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   arguments.reserve(spec.constants.size() + spec.operands.size());

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "base/error.h"
@@ -38,10 +39,17 @@ std::string describe(const Convolution& convolution) {
 std::vector<Tensor> operands_of(const Call& call) {
   using Tensors = std::vector<Tensor>;
   return std::visit(
-      Overloaded{[](const Launch& one) { return one.operands; },
-                 [](const Convolve& one) { return Tensors(one.operands.begin(), one.operands.end()); },
-                 [](const Multiply& one) { return Tensors{one.a, one.b, one.product}; },
-                 [](const AllReduce& one) { return Tensors{one.values}; }, [](AwaitAllReduces) { return Tensors(); }},
+      Overloaded{
+          [](const Launch& one) { return one.operands; },
+          [](const Convolve& one) { return Tensors(one.operands.begin(), one.operands.end()); },
+          [](const Multiply& one) { return Tensors{one.a, one.b, one.product, one.bias, one.a_scale, one.b_scale}; },
+          [](const Attend& one) { return Tensors{one.parts[0], one.parts[1], one.parts[2], one.output}; },
+          [](const AttendBackward& one) {
+            Tensors all = operands_of(one.forward);
+            all.insert(all.end(), {one.dy, one.gradients[0], one.gradients[1], one.gradients[2]});
+            return all;
+          },
+          [](const AllReduce& one) { return Tensors{one.values}; }, [](AwaitAllReduces) { return Tensors(); }},
       call);
 }
 
@@ -65,6 +73,12 @@ void Plan::resize(Tensor& persistent, int64_t rows) {
   persistents_[persistent.buffer.id] = persistent;
 }
 
+Tensor Plan::borrowed(DType type, int64_t rows, int channels) {
+  const Tensor tensor{memory_.temporary(0), type, rows, channels};
+  borrowed_.insert(tensor.buffer.id);
+  return tensor;
+}
+
 Tensor Plan::input(size_t port, DType type, int64_t rows, int channels) {
   const Tensor tensor{memory_.temporary(0), type, rows, channels};
   ports_[tensor.buffer.id] = port;
@@ -84,6 +98,19 @@ Grid Plan::grid(int64_t rows, int channels, int width) const {
   t.block_rows = static_cast<int>(std::min<int64_t>(kernels::kMostThreads / t.lanes, rows));
   const int most = std::max(1, multiprocessors_ * kernels::kBlocksPerMultiprocessor / t.tiles);
   t.chunks = std::min(divided_up(rows, 2 * t.block_rows), most);
+  return {t, width};
+}
+
+Grid Plan::row_grid(int64_t rows, int channels) const {
+  const int width = width_for(channels);
+  const int packs = channels / width;
+  kernels::Tiling t{.rows = static_cast<int>(rows), .channels = channels, .tiles = 1};
+  t.lanes = packs <= kMostLanes ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(packs)))
+                                : std::min(kernels::kMostThreads, divided_up(packs, kMostLanes) * kMostLanes);
+  // Whole warps, and no more of them than there is work for.
+  const int in_warp = std::max(1, kMostLanes / t.lanes);
+  t.block_rows = std::min(kernels::kMostThreads / t.lanes, divided_up(rows, in_warp) * in_warp);
+  t.chunks = std::min(divided_up(rows, t.block_rows), multiprocessors_ * kernels::kBlocksPerMultiprocessor);
   return {t, width};
 }
 
@@ -117,9 +144,11 @@ Grid single_chunk(Grid grid, int64_t samples) {
   return grid;
 }
 
+Grid totals_of(const Grid& earlier) { return totals_of(earlier.tiling.chunks, earlier.tiling.channels); }
+
 // There is little to read, so it is spread thinly: a block takes 32 bytes of each row.
-Grid totals_of(const Grid& earlier) {
-  kernels::Tiling t{.rows = earlier.tiling.chunks, .channels = earlier.tiling.channels, .chunks = 1};
+Grid totals_of(int rows, int channels) {
+  kernels::Tiling t{.rows = rows, .channels = channels, .chunks = 1};
   t.lanes = std::min(t.channels, 8);
   t.tiles = divided_up(t.channels, t.lanes);
   t.block_rows = std::min(kernels::kMostThreads / 8, t.rows);

@@ -3,12 +3,14 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 #include <variant>
 
 #include "device/convolution.h"
 #include "device/kernels.h"
 #include "engines/cuda/kernels/constants.h"
 #include "engines/cuda/plan/tensor.h"
+#include "graph/operations.h"
 #include "graph/settings.h"
 #include "tensor/host_tensor.h"
 
@@ -29,11 +31,29 @@ struct Convolve {
 // All that tells it from another, as "forward of 256x64x56x56 by 64x64x3x3, stride 1x1, ...".
 std::string describe(const Convolution& convolution);
 
-// product = a * b, by cuBLAS.
+// product = a * b + bias, by cuBLAS. Sides in fp8 have scales, and then b alone is transposed.
 struct Multiply {
   Tensor a, b, product;
   bool transposes_a = false;
   bool transposes_b = false;
+  Tensor bias;
+  Tensor a_scale, b_scale;
+};
+
+// By LibTorch's fused attention, which reads its three parts where they lie. The output is borrowed.
+struct Attend {
+  op::Attention attention;
+  int64_t samples = 0;
+  bool training = false;
+  std::array<Tensor, 3> parts;
+  Tensor output;
+};
+
+// The parts' gradients are borrowed.
+struct AttendBackward {
+  Attend forward;
+  Tensor dy;
+  std::array<Tensor, 3> gradients;
 };
 
 struct AllReduce {
@@ -41,7 +61,7 @@ struct AllReduce {
 };
 struct AwaitAllReduces {};
 
-using Call = std::variant<Launch, Convolve, Multiply, AllReduce, AwaitAllReduces>;
+using Call = std::variant<Launch, Convolve, Multiply, Attend, AttendBackward, AllReduce, AwaitAllReduces>;
 std::vector<Tensor> operands_of(const Call& call);
 
 // Calls that are made one after another.
@@ -84,6 +104,10 @@ class Plan {
   // It starts as zeros, and lasts from step to step.
   Tensor persistent(DType type, int64_t rows, int channels);
   void resize(Tensor& persistent, int64_t rows);
+  // Memory that a library call brings, and that goes back after the last action that names it. In a CUDA graph it has a
+  // fixed place too.
+  Tensor borrowed(DType type, int64_t rows, int channels);
+  bool is_borrowed(const Tensor& tensor) const { return borrowed_.contains(tensor.buffer.id); }
   // An array of the batch, wherever that lies.
   Tensor input(size_t port, DType type, int64_t rows, int channels);
   // `like` gives its type and size.
@@ -93,6 +117,8 @@ class Plan {
   int width_for(int channels) const { return channels % width_ == 0 ? width_ : 1; }
   Grid grid(int64_t rows, int channels, int width) const;
   Grid grid(const Tensor& over) const { return grid(over.rows, over.channels, width_for(over.channels)); }
+  // For a kernel with a RowShare.
+  Grid row_grid(int64_t rows, int channels) const;
 
   // What follows belongs to these nodes.
   void mark(Phase phase, std::vector<int> nodes);
@@ -121,6 +147,7 @@ class Plan {
   std::map<int, Tensor> persistents_;
   std::vector<Constant> constants_;
   std::map<int, size_t> ports_;
+  std::set<int> borrowed_;
 };
 
 // Of every way, in order.
@@ -130,6 +157,7 @@ std::vector<const Launch*> launches_of(const Plan& plan);
 Grid single_chunk(Grid grid, int64_t samples = 1);
 // For adding up the partial sums that `earlier` left.
 Grid totals_of(const Grid& earlier);
+Grid totals_of(int rows, int channels);
 
 // The GPU decoder's one kernel, which belongs to no plan. Its operands are the sources, the crops and the batch.
 Launch resize_launch(int batch, int side);

@@ -18,10 +18,12 @@ CompiledStep::CompiledStep(Graph graph, const EngineSettings& settings, const We
       answer_(executor_.view(trains() ? program_.answer : program_.output).flatten()) {
   if (trains()) {
     load_parameters(weights, /*trained=*/true);
-    const at::Tensor values = executor_.view(program_.values);
-    if (settings.peers != nullptr)
-      settings.peers->broadcast(on_device({values.data_ptr<float>(), values.data_ptr<float>() + values.numel()}));
-    if (!program_.narrow_values.starts_as(program_.values)) executor_.view(program_.narrow_values).copy_(values);
+    for (const Trained& flat : program_.flats) {
+      const at::Tensor values = executor_.view(flat.value);
+      if (settings.peers != nullptr)
+        settings.peers->broadcast(on_device({values.data_ptr<float>(), values.data_ptr<float>() + values.numel()}));
+      if (!flat.narrow.starts_as(flat.value)) executor_.view(flat.narrow).copy_(values);
+    }
   }
   // A GPU's speed depends on the values, since they decide the power that it draws.
   executor_.tune([&] {

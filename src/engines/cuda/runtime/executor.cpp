@@ -1,9 +1,12 @@
 #include "engines/cuda/runtime/executor.h"
 
+#include <ATen/ops/_scaled_mm.h>
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/mm.h>
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <climits>
 #include <ranges>
@@ -12,6 +15,7 @@
 #include "device/aten.h"
 #include "engines/cuda/plan/kernel_source.h"
 #include "engines/torch/device_weights.h"
+#include "engines/torch/sequences.h"
 
 namespace gradmark::cuda {
 namespace {
@@ -44,6 +48,16 @@ Executor::Executor(Plan& plan, const EngineSettings& settings, const std::string
   arena_.fill_(0xff);
   for (const auto& entry : plan.persistents()) view(entry.second).zero_();
   for (const Constant& constant : plan.constants()) load(constant, constants);
+  std::map<int, size_t> last_uses;
+  for (size_t i = 0; i < plan.actions().size(); ++i) {
+    for (const Call& call : plan.actions()[i].ways | std::views::join) {
+      for (const Tensor& tensor : operands_of(call)) {
+        if (plan.is_borrowed(tensor)) last_uses[tensor.buffer.id] = i;
+      }
+    }
+  }
+  returned_after_.resize(plan.actions().size());
+  for (const auto& [buffer, action] : last_uses) returned_after_[action].push_back(buffer);
 
   const std::vector<const Launch*> launches = launches_of(plan);
   std::vector<KernelSource> sources;
@@ -76,9 +90,10 @@ at::Tensor Executor::view(const Tensor& tensor) const {
   const bool is_outside = found != outside_.end();
   const size_t offset = is_outside ? tensor.buffer.offset : plan_->offset_of(tensor);
   return (is_outside ? found->second : arena_)
-      .narrow(0, static_cast<int64_t>(offset), static_cast<int64_t>(tensor.bytes()))
+      .narrow(0, static_cast<int64_t>(offset),
+              ((tensor.rows - 1) * tensor.pitch + tensor.channels) * size_of(tensor.type))
       .view(to_aten(tensor.type))
-      .view({tensor.rows, tensor.channels});
+      .as_strided({tensor.rows, tensor.channels}, {tensor.pitch, 1});
 }
 
 at::Tensor Executor::view(const Tensor& tensor, const Shape& shape) const {
@@ -91,6 +106,55 @@ at::Tensor Executor::view(const Tensor& tensor, const Shape& shape) const {
 
 void Executor::bind(const std::vector<at::Tensor>& inputs) {
   for (const auto& [buffer, port] : plan_->ports()) outside_[buffer] = inputs.at(port);
+}
+
+void Executor::multiply(const Multiply& call) const {
+  const at::Tensor a = call.transposes_a ? view(call.a).t() : view(call.a);
+  const at::Tensor b = call.transposes_b ? view(call.b).t() : view(call.b);
+  const std::optional<at::Tensor> bias = call.bias ? std::optional(view(call.bias).flatten()) : std::nullopt;
+  at::Tensor product = view(call.product);
+  if (call.a_scale) {
+    at::_scaled_mm_out(product, a, b, view(call.a_scale).squeeze(), view(call.b_scale).squeeze(), bias, {},
+                       product.scalar_type());
+  } else if (bias) {
+    at::addmm_out(product, *bias, a, b);
+  } else {
+    at::mm_out(product, a, b);
+  }
+}
+
+at::Tensor Executor::heads_of(const Tensor& tensor, const Attend& call) const {
+  const int64_t size = call.output.channels / call.attention.heads;
+  return view(tensor).view({call.samples, tensor.rows / call.samples, tensor.channels / size, size}).transpose(1, 2);
+}
+
+// The fused kernels write token by token, so this copies nothing.
+void Executor::lend(const Tensor& borrowed, const at::Tensor& heads) {
+  outside_[borrowed.buffer.id] = heads.detach().transpose(1, 2).contiguous().view(-1).view(at::kByte);
+}
+
+// Autograd records this one operation, since it knows which backward kernel goes with the one that LibTorch chose.
+void Executor::attend(const Attend& call) {
+  std::vector<at::Tensor> parts;
+  parts.reserve(4);
+  // With versions of their own, since all that lies in the arena shares one.
+  for (const Tensor& part : call.parts)
+    parts.push_back(heads_of(part, call).variable_data().set_requires_grad(call.training));
+  parts.push_back(aten::dot_product_attention(call.attention, parts[0], parts[1], parts[2], call.training));
+  lend(call.output, parts.back());
+  if (call.training) attended_[call.output.buffer.id] = std::move(parts);
+}
+
+void Executor::attend_backward(const AttendBackward& call) {
+  const std::vector<at::Tensor> parts = std::move(attended_.at(call.forward.output.buffer.id));
+  const std::vector<at::Tensor> gradients =
+      torch::autograd::grad({parts[3]}, {parts[0], parts[1], parts[2]}, {heads_of(call.dy, call.forward)});
+  for (size_t i = 0; i < gradients.size(); ++i) lend(call.gradients.at(i), gradients[i]);
+}
+
+void Executor::run_action(size_t index) {
+  runs_[index]();
+  for (const int buffer : returned_after_[index]) outside_.erase(buffer);
 }
 
 Executor::Run Executor::prepare(const Call& call) {
@@ -111,11 +175,9 @@ Executor::Run Executor::prepare(const Call& call) {
                    if (algorithm == nullptr) return {};
                    return [this, algorithm, addresses] { algorithm->run(addresses, autotuner_.workspace()); };
                  },
-                 [&](const Multiply& one) {
-                   return [a = one.transposes_a ? view(one.a).t() : view(one.a),
-                           b = one.transposes_b ? view(one.b).t() : view(one.b),
-                           product = view(one.product)]() mutable { at::mm_out(product, a, b); };
-                 },
+                 [&](const Multiply& one) { return [this, &one] { multiply(one); }; },
+                 [&](const Attend& one) { return [this, &one] { attend(one); }; },
+                 [&](const AttendBackward& one) { return [this, &one] { attend_backward(one); }; },
                  [&](const AllReduce& one) {
                    return [this, values = std::span(static_cast<float*>(address(one.values)), one.values.count())] {
                      pending_.push_back(peers_->all_reduce_async(on_device(values)));
@@ -154,9 +216,9 @@ void Executor::tune(const std::function<std::vector<at::Tensor>()>& inputs) {
   const bool convolves = std::ranges::any_of(plan_->actions(), first_of<Convolve>);
   if (convolves) bind(inputs());
   for (const Action& action : plan_->actions()) {
-    const Run& settled = runs_.emplace_back(settle(action));
+    runs_.push_back(settle(action));
     const bool is_pass = action.phase == Phase::kForward || action.phase == Phase::kBackward;
-    if (convolves && is_pass && first_of<AllReduce>(action) == nullptr) settled();
+    if (convolves && is_pass && first_of<AllReduce>(action) == nullptr) run_action(runs_.size() - 1);
   }
   autotuner_.save();
 }
@@ -165,7 +227,7 @@ void Executor::run(const std::vector<at::Tensor>& inputs, const std::function<vo
   bind(inputs);
   for (size_t i = 0; i < runs_.size(); ++i) {
     if (before) before(plan_->actions()[i]);
-    runs_[i]();
+    run_action(i);
   }
 }
 

@@ -9,7 +9,8 @@ namespace gradmark::cuda {
 // By Constant::key.
 using SharedConstants = std::map<std::string, at::Tensor>;
 
-// A plan with its memory and kernels on the current device. A step allocates nothing and never waits for the device.
+// A plan with its memory and kernels on the current device. A step allocates only what its plan borrows, and never
+// waits for the device.
 class Executor {
  public:
   // The plan must outlive it.
@@ -41,12 +42,23 @@ class Executor {
   Run prepare(const Call& call);
   Run prepare(const Way& way);
   Run settle(const Action& action);
+  void multiply(const Multiply& call) const;
+  void attend(const Attend& call);
+  void attend_backward(const AttendBackward& call);
+  // Between a matrix and attention's [N, heads, T, D].
+  at::Tensor heads_of(const Tensor& tensor, const Attend& call) const;
+  void lend(const Tensor& borrowed, const at::Tensor& heads);
+  void run_action(size_t index);
 
   const Plan* plan_;
   Collectives* peers_;
   at::Tensor arena_;
-  // What lies outside the arena, by its buffer: the constants, and the batch.
+  // What lies outside the arena, by its buffer: the constants, the batch, and what is borrowed.
   std::map<int, at::Tensor> outside_;
+  // By action: the borrowed buffers that it is the last to name.
+  std::vector<std::vector<int>> returned_after_;
+  // By its output's buffer: an attention's three parts and its output, as autograd has recorded them.
+  std::map<int, std::vector<at::Tensor>> attended_;
   std::map<const Launch*, Kernel> kernels_;
   Autotuner autotuner_;
   std::vector<Run> runs_;
