@@ -23,6 +23,8 @@ std::optional<Diagnostic> unsupported_reason(const EngineInfo& info, const Graph
     return Diagnostic{fmt::format("the {} engine does not train", info.name), "use --engine torch or tuned"};
   const bool is_int8 = settings.precision == Precision::kInt8;
   if (is_int8 && settings.mode == Mode::kTrain) return Diagnostic{"int8 is for inference", "use another --precision"};
+  if (graph.handwritten() != nullptr && !settings.strategy.is_plain())
+    return Diagnostic{"this model's loops cannot be divided into blocks", "drop --shard, --accumulate and --recompute"};
   if (auto reason = engine_of(info).unavailable_reason(graph, settings)) return reason;
   if (auto reason = info.lacks_precision(settings.precision, settings.device)) return reason;
   if (is_int8 && !graph.nodes.empty() && int8_convolutions(graph, settings.device).empty())

@@ -72,13 +72,15 @@ class C10dCollectives final : public Collectives {
   std::string transport() override { return library_.transport(); }
 
   void broadcast(const CommBuffer& buffer) override {
-    std::vector tensors{wrap(buffer)};
+    const at::Tensor target = wrap(buffer);
+    std::vector tensors{within_reach(target)};
     guarded([&] { backend_for(buffer).broadcast(tensors)->wait(); });
+    if (!tensors[0].is_same(target)) target.copy_(tensors[0]);
   }
 
   Work all_reduce_async(const CommBuffer& buffer, ReduceOp op) override {
     const at::Tensor target = wrap(buffer);
-    std::vector sent{buffer.on_host || buffer.type != DType::kFp32 ? target : target.to(wire_)};
+    std::vector sent{within_reach(buffer.on_host || buffer.type != DType::kFp32 ? target : target.to(wire_))};
     c10d::AllreduceOptions options;
     options.reduceOp = op == ReduceOp::kSum ? c10d::ReduceOp::SUM : c10d::ReduceOp::MIN;
     c10::intrusive_ptr<c10d::Work> work;
@@ -134,7 +136,7 @@ class C10dCollectives final : public Collectives {
 
   double time_all_reduce(size_t bytes, int count) override {
     const auto elements = static_cast<int64_t>(bytes / at::elementSize(wire_));
-    std::vector tensors{at::zeros({elements}, at::TensorOptions(wire_).device(device_))};
+    std::vector tensors{within_reach(at::zeros({elements}, at::TensorOptions(wire_).device(device_)))};
     const auto run = [&](int times) {
       c10::intrusive_ptr<c10d::Work> last;
       for (int i = 0; i < times; ++i) {
@@ -159,6 +161,9 @@ class C10dCollectives final : public Collectives {
 
  private:
   using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
+
+  // Of devices' memory, Gloo's own collectives know only CUDA's.
+  static at::Tensor within_reach(const at::Tensor& tensor) { return tensor.is_cuda() ? tensor : tensor.to(at::kCPU); }
 
   at::Tensor part(const at::Tensor& whole, int rank) const { return whole.view({ranks(), -1}).select(0, rank); }
 

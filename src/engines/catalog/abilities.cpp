@@ -139,11 +139,12 @@ std::optional<std::string> cuda_cannot_compile(const Graph& graph) {
   }
   if (std::ranges::any_of(graph.parameters, &Parameter::frozen)) return "frozen weights";
   // A head may share an embedding's table.
-  if (graph.output >= 0 && graph.nodes[graph.output].is<op::Linear>()) {
-    const Node& head = graph.nodes[graph.output];
-    const bool is_tied = std::ranges::any_of(
-        graph.nodes, [&](const Node& node) { return node.is<op::Embedding>() && node.parameters == head.parameters; });
-    if (is_tied && !std::get<op::Linear>(head.operation).transposed) --uses[head.parameters[0]];
+  for (auto table = graph.nodes.begin(); table != graph.nodes.end(); ++table) {
+    const auto shares_it = [&](const Node& node) {
+      const auto* linear = std::get_if<op::Linear>(&node.operation);
+      return linear != nullptr && !linear->transposed && node.parameters == table->parameters;
+    };
+    if (table->is<op::Embedding>() && std::any_of(table, graph.nodes.end(), shares_it)) --uses[table->parameters[0]];
   }
   if (std::ranges::any_of(uses, [](int count) { return count != 1; })) return "tied or unused weights";
   return std::nullopt;

@@ -61,9 +61,8 @@ void aten::apply_settings(const EngineSettings& settings) {
   at::manual_seed(settings.seed);
 }
 
-std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& graph, const EngineSettings& settings) const {
-  if (graph.handwritten() != nullptr && !settings.strategy.is_plain())
-    return Diagnostic{"this model's loops cannot be divided into blocks", "drop --shard, --accumulate and --recompute"};
+std::optional<Diagnostic> TorchEngine::unavailable_reason(const Graph& /*graph*/,
+                                                          const EngineSettings& settings) const {
   const bool is_emulated =
       settings.on_cpu() && settings.policy().products == DType::kBf16 && instruction_set() != "avx512_bf16";
   return is_emulated ? std::optional(no_native_bf16()) : std::nullopt;
