@@ -25,9 +25,14 @@ def statistics_of(model):
     return {name: value for name, value in model.state_dict().items() if "running" in name}
 
 
+def steady(name):
+    """With the usual gain, five steps of ResNet-152 take PyTorch's own two layouts 0.24% apart; with half, 0.02%."""
+    return reference(name, last_gain=0.05 if name == "resnet152" else 0.1)
+
+
 @cache
 def five_steps(name, batch, side):
-    model = reference(name)
+    model = steady(name)
     optimizer = torch.optim.SGD(model.parameters(), 0.002, momentum=0.9, weight_decay=1e-4)
     logits, losses = [], []
     for images, labels in batches(5, batch, side):
@@ -59,7 +64,7 @@ def five_steps(name, batch, side):
 def test_training_gives_pytorchs_logits_losses_and_statistics(tmp_path, name, isa, side):
     logits, losses, statistics = five_steps(name, BATCH, side)
     for got in on_both_engines(
-        tmp_path, name, reference(name).state_dict(), batches(5, BATCH, side), isa, learning_rate=0.002
+        tmp_path, name, steady(name).state_dict(), batches(5, BATCH, side), isa, learning_rate=0.002
     ):
         assert error(got.outputs["0"], logits) < 1e-4
         assert got.losses == pytest.approx(losses, rel=2e-3)

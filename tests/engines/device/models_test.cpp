@@ -39,11 +39,22 @@ struct Pass {
   std::vector<Seen> tensors;
 };
 
+// Fresh, Inception-4 magnifies rounding so much that PyTorch's own fp32 is 0.002 from fp64. With its batch norms'
+// biases raised, fewer ReLUs cut, and it does not.
+Weights steady_weights(const std::string& model) {
+  if (model != "inception4") return random_weights(0, 2);
+  return {[](Parameter parameter) {
+    if (parameter.name.ends_with(".bn.bias")) parameter.centre = 1;
+    return random_weights(0, 2)(parameter);
+  }};
+}
+
 // One update that changes nothing, after those that loss scaling skips.
-Pass one_pass(const char* engine, const Graph& graph, const EngineSettings& settings, bool with_gradients) {
+Pass one_pass(const char* engine, const Graph& graph, const Weights& weights, const EngineSettings& settings,
+              bool with_gradients) {
   SyntheticInputs synthetic(graph, Random{0});
   const Inputs inputs = synthetic.next();
-  const auto workload = engine_named(engine, settings.device).load(settings, random_weights(0, 2))->workload(graph);
+  const auto workload = engine_named(engine, settings.device).load(settings, weights)->workload(graph);
   StepOutcome outcome = workload->step(inputs);
   while (outcome.skipped && outcome.loss_scale >= 1) outcome = workload->step(inputs);
   EXPECT_FALSE(outcome.skipped || outcome.gradients_all_zero);
@@ -61,11 +72,12 @@ Pass one_pass(const char* engine, const Graph& graph, const EngineSettings& sett
   return pass;
 }
 
-void expect_like(const Pass& exact, const char* engine, const Graph& graph, const EngineSettings& settings) {
+void expect_like(const Pass& exact, const char* engine, const Graph& graph, const Weights& weights,
+                 const EngineSettings& settings) {
   SCOPED_TRACE(fmt::format("{} {} {}", engine, name_of(settings.precision), name_of(settings.mode)));
   const bool is_fp32 = settings.precision == Precision::kFp32;
   const bool trains = settings.mode == Mode::kTrain;
-  const Pass got = one_pass(engine, graph, settings, is_fp32 && trains);
+  const Pass got = one_pass(engine, graph, weights, settings, is_fp32 && trains);
   const double loss = exact.loss.value_or(0);
   EXPECT_NEAR(got.loss.value_or(0), loss, (is_fp32 ? 1e-3 : 0.05) * std::max(1.0, std::abs(loss)));
   if (is_fp32) {
@@ -92,18 +104,19 @@ INSTANTIATE_TEST_SUITE_P(Models, EveryModel, testing::ValuesIn(model_names()), [
 
 TEST_P(EveryModel, AgreesWithTheCpu) {
   const bool is_emulated = !on_device().device.is_cuda();
+  const Weights weights = steady_weights(GetParam());
   int passes = 0;
   for (const Mode mode : {Mode::kTrain, Mode::kInfer}) {
     const Graph graph = small_graph(find_model(GetParam()), mode);
     EngineSettings settings{.mode = mode, .threads = 2, .optimizer = {.learning_rate = 0}};
-    const Pass exact = one_pass("torch", graph, settings, mode == Mode::kTrain);
+    const Pass exact = one_pass("torch", graph, weights, settings, mode == Mode::kTrain);
     settings = on_device(settings);
     for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16, Precision::kFp16}) {
       settings.precision = precision;
       if (is_emulated && precision != Precision::kFp32 && flop_count(graph, mode) > kMostEmulatedFlops) continue;
       for (const char* engine : {"torch", "tuned"}) {
         if (unsupported_reason(engine_info(engine, settings.device), graph, settings)) continue;
-        expect_like(exact, engine, graph, settings);
+        expect_like(exact, engine, graph, weights, settings);
         ++passes;
       }
     }
