@@ -31,7 +31,9 @@ struct Block {
   int finished = 0;
   ucontext_t scheduler{};
   Fiber* running = nullptr;
-  std::vector<Fiber*> waiting;
+  // At the next barrier, and past the last one.
+  std::deque<Fiber*> waiting, released;
+  unsigned barriers = 0;
 };
 Block block;
 
@@ -44,10 +46,16 @@ void run_threads() {
   }
 }
 
-void resume(Fiber& fiber) {
+void resume(Fiber& fiber, ucontext_t& from = block.scheduler) {
   block.running = &fiber;
   thread_index.x = fiber.thread;
-  swapcontext(&block.scheduler, &fiber.context);
+  swapcontext(&from, &fiber.context);
+}
+
+Fiber& next_released() {
+  Fiber* fiber = block.released.front();
+  block.released.pop_front();
+  return *fiber;
 }
 
 void run_block() {
@@ -62,9 +70,11 @@ void run_block() {
     resume(fiber);
   }
   while (!block.waiting.empty()) {
-    const std::vector<Fiber*> released = std::exchange(block.waiting, {});
+    std::deque<Fiber*> arrived = std::exchange(block.waiting, {});
     if (block.finished > 0) throw Error("some threads of a block ended while others wait at a barrier");
-    for (Fiber* fiber : released) resume(*fiber);
+    block.released = std::move(arrived);
+    ++block.barriers;
+    while (!block.released.empty()) resume(next_released());
   }
 }
 
@@ -73,8 +83,12 @@ void run_block() {
 void barrier() {
   if (block.ignores_barriers) return;
   block.waiting.push_back(block.running);
+  // Each switch is a system call, so a thread hands over to the next itself.
+  if (!block.released.empty()) return resume(next_released(), block.running->context);
   swapcontext(&block.running->context, &block.scheduler);
 }
+
+unsigned barriers_passed() { return block.barriers; }
 
 void run_blocks(int blocks, int threads, const Faults& faults, const std::function<void()>& kernel) {
   block.kernel = &kernel;

@@ -22,5 +22,6 @@ struct Faults {
 void run_blocks(int blocks, int threads, const Faults& faults, const std::function<void()>& kernel);
 
 void barrier();
+unsigned barriers_passed();
 
 }  // namespace gradmark::host

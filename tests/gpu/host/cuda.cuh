@@ -39,12 +39,11 @@ inline void atomicAdd(float* sum, float value) { *sum += value; }
 inline void atomicMax(unsigned* greatest, unsigned value) { *greatest = max(*greatest, value); }
 // Stricter than a GPU's, since all of a block's warps must come to it.
 inline float __shfl_xor_sync(unsigned /*mask*/, float value, int distance) {
-  static std::array<float, 1024> offered;
+  static std::array<std::array<float, 1024>, 2> in_turn;
+  std::array<float, 1024>& offered = in_turn.at(host::barriers_passed() % 2);
   offered.at(threadIdx.x) = value;
   host::barrier();
-  value = offered.at(threadIdx.x ^ distance);
-  host::barrier();
-  return value;
+  return offered.at(threadIdx.x ^ distance);
 }
 inline int __float2int_rn(float value) { return static_cast<int>(std::lrint(value)); }
 inline float from_fp16(unsigned short bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
