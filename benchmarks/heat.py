@@ -51,7 +51,7 @@ class Heat:
             if other is not peer and available_bytes() < ROOM_BYTES:
                 other.close()
         # The second added covers a peer's slow early steps where a whole turn is short.
-        patience = 4 * self.work.batch * self.work.steps / self.best(leaders[0]) + 1 if leaders else None
+        patience = 4 * self.work.samples() / self.best(leaders[0]) + 1 if leaders else None
         try:
             figure = peer.rate(patience if peer.rival.keeps_to_steps else None)
         except TimeoutError:

@@ -54,6 +54,11 @@ class Work:
         facts = [f"{self.mode} {self.model}", f"batch {self.batch}", self.precision, self.isa]
         return ", ".join(filter(None, facts))
 
+    def samples(self) -> int:
+        """Of a turn, in the model's unit."""
+        counts_tokens = self.model.startswith(("gpt2", "llama"))
+        return self.steps * self.batch * ((self.sequence_length or 1) if counts_tokens else 1)
+
     def narrows_cpu(self) -> bool:
         return self.isa == "avx2" and "avx512f" in cpu_fact("flags").split()
 
