@@ -92,11 +92,17 @@ class CpuModel final : public LoadedModel {
 
 class CpuEngine final : public Engine {
  public:
-  std::optional<Diagnostic> unavailable_reason(const Graph& /*graph*/, const EngineSettings& settings) const override {
+  std::optional<Diagnostic> unavailable_reason(const Graph& graph, const EngineSettings& settings) const override {
     if (!settings.strategy.is_plain())
       return Diagnostic{"the tuned engine cannot shard, accumulate or recompute on a CPU", "use --engine torch"};
     const bool is_emulated = settings.policy().products == DType::kBf16 && !cpu::has_native_bf16();
-    return is_emulated ? std::optional(no_native_bf16()) : std::nullopt;
+    if (is_emulated) return no_native_bf16();
+    // LoRA is how a large Llama fits at all, so `auto` must not double its memory.
+    const auto is_llamas = [](const Node& node) { return node.is(op::Activation::kSilu); };
+    if (settings.policy().products == DType::kBf16 && std::ranges::any_of(graph.parameters, &Parameter::frozen) &&
+        std::ranges::any_of(graph.nodes, is_llamas))
+      return Diagnostic{"the tuned engine cannot keep a Llama's frozen weights in bf16", "use --engine torch"};
+    return std::nullopt;
   }
 
   std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override {
