@@ -11,6 +11,8 @@ from support.machine import ROOT, gradmark
 
 
 def test_once_built_it_needs_no_tools_and_prints_nothing_of_its_own():
+    # With no home to find its packages in, a build that is out of date would start again from nothing.
+    subprocess.run([ROOT / "gradmark", "--version"], capture_output=True, check=True)
     done = subprocess.run(
         [ROOT / "gradmark", "--version"],
         env={"PATH": "/usr/bin:/bin", "GRADMARK_BACKEND": "cpu"},

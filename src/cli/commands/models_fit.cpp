@@ -124,17 +124,17 @@ std::string how_gpus_are_counted(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Option> fit_options() {
-  constexpr const char* kGroup = "With --fit";
-  return {{"batch", "N", "for each GPU (default: each model's usual one)", kGroup},
-          {"precision", "NAME", "fp32, tf32, bf16, fp16, fp8 or amp (default)", kGroup},
-          {"sequence-length", "N", "tokens, frames or audio samples (default: the model's)", kGroup},
-          {"prompt-tokens", "N", "in generation (default: 128)", kGroup},
-          {"new-tokens", "N", "in generation (default: 64)", kGroup},
-          {"lora", "RANK", "train language models through adapters", kGroup},
-          {"ranks", "N", "the GPUs that --shard divides training among", kGroup},
-          {"shard", "WHAT", "none, optimizer or full", kGroup},
-          {"accumulate", "N", "batches in a step", kGroup},
-          {"recompute", "", "activation checkpointing", kGroup}};
+  constexpr const char* kWithFit = "With --fit";
+  return {{"batch", "N", "for each GPU (default: each model's usual one)", kWithFit},
+          {"precision", "NAME", "fp32, tf32, bf16, fp16, fp8 or amp (default)", kWithFit},
+          {"sequence-length", "N", "tokens, frames or audio samples (default: the model's)", kWithFit},
+          {"prompt-tokens", "N", "in generation (default: 128)", kWithFit},
+          {"new-tokens", "N", "in generation (default: 64)", kWithFit},
+          {"lora", "RANK", "train language models through adapters", kWithFit},
+          {"ranks", "N", "the GPUs that --shard divides training among", kWithFit},
+          {"shard", "WHAT", "none, optimizer or full", kWithFit},
+          {"accumulate", "N", "batches in a step", kWithFit},
+          {"recompute", "", "activation checkpointing", kWithFit}};
 }
 
 int list_what_fits(const std::string& profile, const Arguments& arguments) {

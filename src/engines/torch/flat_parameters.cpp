@@ -55,7 +55,7 @@ void FlatParameters::form_groups(const std::vector<Block>& blocks) {
   std::map<std::pair<int, bool>, int> numbers;
   for (int index = 0; index < std::ssize(owners); ++index) {
     const Parameter& parameter = graph_->parameters[index];
-    if (!parameter.trainable && !(parameter.frozen && shard_ == Shard::kFull)) continue;
+    if (!parameter.trainable && (!parameter.frozen || shard_ != Shard::kFull)) continue;
     const auto [entry, is_new] = numbers.try_emplace({owners[index], parameter.trainable}, groups_.size());
     if (is_new) groups_.push_back({.block = owners[index], .is_trained = parameter.trainable});
     Group& group = groups_[group_of_[index] = entry->second];

@@ -130,7 +130,7 @@ void read_experts(const ConfigKeys& keys, const std::string& type, LlamaConfig& 
   const int step = keys.count("decoder_sparse_step", kMostLayers, 1);
   const nlohmann::json dense = keys.list("mlp_only_layers");
   for (int i = 0; i < c.num_hidden_layers; ++i)
-    c.is_sparse.push_back((i + 1) % step == 0 && std::find(dense.begin(), dense.end(), i) == dense.end());
+    c.is_sparse.push_back((i + 1) % step == 0 && std::ranges::count(dense, nlohmann::json(i)) == 0);
 }
 
 // What is absent takes the family's default in transformers.

@@ -212,6 +212,14 @@ std::string values_on(const std::string& line, const Result& result) {
   return join(parts, ", ");
 }
 
+void name_strategy(const Case& settings, Parts& parts) {
+  if (settings.training.accumulate > 1)
+    parts.push_back(fmt::format("accumulate {}", settings.training.accumulate.value_or(1)));
+  if (settings.training.recompute) parts.emplace_back("recompute");
+  if (const auto& shard = settings.exchange.shard; shard && shard != Shard::kNone)
+    parts.push_back("shard " + name_of(*shard));
+}
+
 }  // namespace
 
 std::string title_of(const Case& settings) {
@@ -235,11 +243,7 @@ std::string title_of(const Case& settings) {
     if (settings.batch_rule == BatchRule::kLowered) batch += " (lowered for this device)";
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
-  if (settings.training.accumulate > 1)
-    parts.push_back(fmt::format("accumulate {}", settings.training.accumulate.value_or(1)));
-  if (settings.training.recompute) parts.emplace_back("recompute");
-  if (const auto& shard = settings.exchange.shard; shard && shard != Shard::kNone)
-    parts.push_back("shard " + name_of(*shard));
+  name_strategy(settings, parts);
   if (settings.mode != Mode::kProbe)
     parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
   if (settings.input.no_decode) parts.emplace_back("not decoded");

@@ -134,6 +134,23 @@ void check_fp8(ResolvedCase& resolved) {
       "fp8 does {} of the FLOPs, with one scale for each tensor; the rest is in bf16", format_percent(in_fp8 / all)));
 }
 
+void resolve_collectives(Case& settings, const std::optional<Gpu>& gpu, RankResources& rank) {
+  const bool on_gpu = gpu.has_value();
+  settings.exchange.collectives = settings.exchange.collectives.value_or(on_gpu ? Transport::kNccl : Transport::kGloo);
+  if (settings.exchange.collectives == Transport::kNccl && gpu && gpu->is_mig_instance()) {
+    throw Unsupported("NCCL does not work between MIG instances",
+                      "use --collectives gloo, or `gradmark share` for independent tenants");
+  }
+  settings.exchange.gradient_precision = settings.exchange.gradient_precision.value_or(Precision::kFp32);
+  if (settings.exchange.collectives == Transport::kMpi && on_gpu) {
+    throw Unsupported("--collectives mpi works only with weights in host memory", "use --collectives nccl");
+  }
+  if (settings.exchange.collectives == Transport::kMpi && settings.strategy().shard != Shard::kNone)
+    throw Unsupported("--shard does not work over MPI", "use --collectives gloo or nccl");
+  rank.peers = std::make_unique<MeteredCollectives>(settings.ranks.value_or(1),
+                                                    policy_of(*settings.exchange.gradient_precision).activations);
+}
+
 // Ranks on different hardware could settle differently, and the result could then describe only one of them.
 void check_ranks_agree(const Case& settings, bool on_gpu, SupervisorChannel& channel) {
   const std::vector<std::string> all =
@@ -160,24 +177,7 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   Case& settings = resolved.settings;
   SupervisorChannel& channel = rank.channel;
   take_device(resolved);
-  const std::optional<Gpu>& gpu = resolved.machine.gpu;
-  const bool on_gpu = gpu.has_value();
-  if (settings.uses_collectives()) {
-    settings.exchange.collectives =
-        settings.exchange.collectives.value_or(on_gpu ? Transport::kNccl : Transport::kGloo);
-    if (settings.exchange.collectives == Transport::kNccl && gpu && gpu->is_mig_instance()) {
-      throw Unsupported("NCCL does not work between MIG instances",
-                        "use --collectives gloo, or `gradmark share` for independent tenants");
-    }
-    settings.exchange.gradient_precision = settings.exchange.gradient_precision.value_or(Precision::kFp32);
-    if (settings.exchange.collectives == Transport::kMpi && on_gpu) {
-      throw Unsupported("--collectives mpi works only with weights in host memory", "use --collectives nccl");
-    }
-    if (settings.exchange.collectives == Transport::kMpi && settings.strategy().shard != Shard::kNone)
-      throw Unsupported("--shard does not work over MPI", "use --collectives gloo or nccl");
-    rank.peers = std::make_unique<MeteredCollectives>(settings.ranks.value_or(1),
-                                                      policy_of(*settings.exchange.gradient_precision).activations);
-  }
+  if (settings.uses_collectives()) resolve_collectives(settings, resolved.machine.gpu, rank);
   if (settings.mode == Mode::kProbe) {
     resolved.facts.unit = settings.ranks > 1 ? "bus bytes/s" : "FLOP/s";
     return;
@@ -198,7 +198,7 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
     describe_model(one, resolved.model, resolved);
     if (settings.computes()) resolve_engine(one, resolved);
   }
-  check_ranks_agree(settings, on_gpu, channel);
+  check_ranks_agree(settings, resolved.on_gpu(), channel);
   check_ranks_have_one_model(resolved, channel);
   resolve_input(resolved);
   if (settings.computes()) load_model(one, resolved, rank);
