@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "graph/passes/blocks.h"
+#include "graph/blocks.h"
 
 namespace gradmark {
 namespace {

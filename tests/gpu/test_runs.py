@@ -27,6 +27,26 @@ def test_a_device_that_keeps_up_with_the_launches_gets_the_host_verdict():
     assert min(step["seconds"] for step in busy["steps"]) > 0.004 * 60
 
 
+def test_the_nearest_precision_blames_the_engine_where_the_gpu_has_int8():
+    work = (
+        "infer",
+        "lenet",
+        "--batch",
+        2,
+        "--steps",
+        1,
+        "--warmup",
+        0,
+        "--nearest-precision",
+        "--precision",
+        "int8,fp8",
+    )
+    notes = [got["notes"][0] for got in results(*work, **on_gpu())]
+    assert notes == [
+        f"{lacking}, so the precision is fp16" for lacking in ("the torch engine has no int8", "this GPU has no fp8")
+    ]
+
+
 def test_precisions_follow_the_gpu_and_early_overflows_are_only_counted():
     found = results(
         "train",

@@ -4,7 +4,7 @@
 
 #include "engines/torch/device_weights.h"
 #include "engines/torch/step.h"
-#include "graph/passes/blocks.h"
+#include "graph/blocks.h"
 
 namespace gradmark::aten {
 

@@ -11,7 +11,7 @@
 #include "engines/torch/handwritten.h"
 #include "engines/torch/sequences.h"
 #include "engines/torch/step.h"
-#include "graph/passes/blocks.h"
+#include "graph/blocks.h"
 #include "graph/passes/fusion.h"
 
 namespace gradmark::aten {

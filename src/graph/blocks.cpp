@@ -1,4 +1,4 @@
-#include "graph/passes/blocks.h"
+#include "graph/blocks.h"
 
 #include "base/contains.h"
 #include "base/text/text.h"
