@@ -22,6 +22,8 @@ Graph small_graph(const Model& model, Mode mode) {
   size.drops_out = false;
   size.sequence_length = std::min(size.sequence_length, 16);
   size.new_tokens = std::min(size.new_tokens, 1);
+  // A transformer's layers are all alike, and its kernels are slow on the host.
+  if (!on_device().device.is_cuda()) size.most_layers = 2;
   for (const int side : {model.name.starts_with("inception") ? 107 : 64, 128}) {
     ModelSize smaller = size;
     smaller.image_size = std::min(size.image_size, side);
