@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/error.h"
 #include "base/text/units.h"
 #include "base/text/values.h"
 #include "graph/memory.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/text/units.h"
 #include "graph/memory.h"
 #include "machine/gpu_monitor.h"
