@@ -50,7 +50,7 @@ target_link_libraries(gm_device_tests PUBLIC gm_engines GTest::gmock_main ${RAPI
 gradmark_uses_torch(gm_device_tests)
 add_library(gm_oracle_driver OBJECT oracle/driver.cpp)
 target_include_directories(gm_oracle_driver PRIVATE .)
-target_link_libraries(gm_oracle_driver PUBLIC gm_engines gm_results gm_backends)
+target_link_libraries(gm_oracle_driver PUBLIC gm_engines gm_serving gm_backends)
 add_library(gm_cuda_device OBJECT gpu/cuda_device.cpp)
 target_include_directories(gm_cuda_device PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 
@@ -86,7 +86,7 @@ target_link_libraries(slow-read PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_library(slow-launcher SHARED support/slow_launcher.cpp)
 target_link_libraries(slow-launcher PRIVATE ${CMAKE_DL_LIBS})
 
-add_library(gm_fuzz OBJECT fuzz/harness.cpp fuzz/parsers.cpp fuzz/typed_files.cpp)
+add_library(gm_fuzz OBJECT fuzz/harness.cpp fuzz/parsers.cpp fuzz/serving.cpp fuzz/typed_files.cpp)
 target_include_directories(gm_fuzz PUBLIC .)
 target_link_libraries(gm_fuzz PUBLIC gm_cli gm_comm gm_compat)
 add_executable(gradmark-replay fuzz/replay.cpp)

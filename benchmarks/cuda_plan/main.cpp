@@ -12,6 +12,7 @@
 #include "base/text/text.h"
 #include "device/cuda/nvrtc.h"
 #include "engines/cuda/compiler/compiler.h"
+#include "engines/cuda/compiler/serving/token_program.h"
 #include "engines/cuda/plan/kernel_source.h"
 #include "engines/every_layer.h"
 #include "models/catalog.h"
@@ -25,7 +26,7 @@ std::string name_of_call(const Call& call) {
   return std::visit<std::string>(
       Overloaded{[](const Launch& one) { return one.kernel.name; }, [](const Convolve&) { return "cuDNN"; },
                  [](const Multiply&) { return "cuBLAS"; },
-                 [](const OneOf<Attend, AttendBackward> auto&) { return "attention"; },
+                 [](const OneOf<Attend, AttendBackward, AttendPrompts> auto&) { return "attention"; },
                  [](const OneOf<AllReduce, AwaitAllReduces> auto&) { return "NCCL"; }},
       call);
 }
@@ -102,9 +103,30 @@ bool compiles_cleanly(const std::vector<KernelSpec>& kernels, const Nvrtc& nvrtc
 // The tests' graph, with dropout before its classifier.
 Graph every_operation(int batch) { return classifier_with_every_layer(batch, 112, /*dropout=*/0.5F); }
 
-int run(const std::vector<std::string>& words) {
-  if (words.size() < 4 || words.size() == 5)
-    throw InputError("usage: gradmark-cuda-plan MODEL train|infer PRECISION BATCH [LIBNVRTC CAPABILITY...]");
+std::vector<KernelSpec> kernels_in(const Plan& plan) {
+  std::vector<KernelSpec> kernels;
+  for (const Launch* one : launches_of(plan)) kernels.push_back(one->kernel);
+  return kernels;
+}
+
+// `format` is a precision, or one with its quantisation, as in bf16+int4.
+std::vector<KernelSpec> plan_serving(const Model& model, const std::string& format, int rows) {
+  constexpr int kLongest = 1024;
+  const std::vector<std::string> parts = split(format, '+');
+  TokenSetup setup{decoder_of(model.build(model.usual_size(Mode::kInfer, 1))),
+                   {policy_of(parse_name<Precision>("precision", parts[0])).activations},
+                   rows,
+                   1,
+                   kLongest,
+                   rows * pages_for(kLongest)};
+  if (parts.size() > 1) setup.format.quantize = parse_name<Quantize>("quantisation", parts[1]);
+  const Weights weights = random_weights(0);
+  TokenProgram program = compile_token_step(setup, rows, weights, 1, kMultiprocessors);
+  print_traffic(program.plan);
+  return kernels_in(program.plan);
+}
+
+std::vector<KernelSpec> plan_step(const std::vector<std::string>& words) {
   EngineSettings settings{.mode = parse_name<Mode>("mode", words[1]),
                           .precision = parse_name<Precision>("precision", words[2])};
   const int batch = std::stoi(words[3]);
@@ -120,16 +142,22 @@ int run(const std::vector<std::string>& words) {
   const Weights weights = random_weights(0);
   Program program = compile(graph, settings, weights, kMultiprocessors);
   print_traffic(program.plan);
-  if (words.size() == 4) return 0;
-
-  std::vector<KernelSpec> kernels;
-  for (const Launch* one : launches_of(program.plan)) kernels.push_back(one->kernel);
+  std::vector<KernelSpec> kernels = kernels_in(program.plan);
   if (has_all) {
     const Tensor any = program.output;
     kernels.insert(kernels.end(),
                    {resize_launch(batch, 224).kernel, launch("read_clock", {{1, 1, 1, 1, 1, 1}}, {any}, 0).kernel,
                     launch("dot", program.plan.grid(any), {{}, any, any, any, any}, 1.0F).kernel});
   }
+  return kernels;
+}
+
+int run(const std::vector<std::string>& words) {
+  if (words.size() < 4 || words.size() == 5)
+    throw InputError("usage: gradmark-cuda-plan MODEL train|infer|serve PRECISION BATCH [LIBNVRTC CAPABILITY...]");
+  const std::vector<KernelSpec> kernels =
+      words[1] == "serve" ? plan_serving(find_model(words[0]), words[2], std::stoi(words[3])) : plan_step(words);
+  if (words.size() == 4) return 0;
   const Nvrtc nvrtc(words[4]);
   bool is_clean = true;
   for (const std::string& capability : words | std::views::drop(5))

@@ -10,6 +10,7 @@
 #include "analysis/statistics/interval.h"
 #include "analysis/verdicts/bottleneck.h"
 #include "analysis/verdicts/roofline.h"
+#include "analysis/verdicts/serving_limit.h"
 #include "analysis/verdicts/storage_evidence.h"
 #include "analysis/verdicts/telemetry.h"
 #include "base/text/units.h"
@@ -60,8 +61,12 @@ void check_weights(Result& result) {
 void warn_of_disturbance(Result& result, std::optional<double> margin) {
   if (margin && *margin > kNoisyMargin) {
     result.warnings.push_back(
-        {fmt::format("the steps vary so much that the figure is only good to {}", format_percent(*margin)),
-         "run for longer with --duration, on a quiet machine"});
+        result.settings.serves_tokens()
+            ? Diagnostic{fmt::format("the throughput's 95% confidence interval is wide (±{})", format_percent(*margin)),
+                         "run for longer with --duration or --requests"}
+            : Diagnostic{
+                  fmt::format("the steps vary so much that the figure is only good to {}", format_percent(*margin)),
+                  "run for longer with --duration, on a quiet machine"});
   }
   if (result.input.skipped_damaged > 0) {
     result.warnings.push_back(
@@ -81,6 +86,7 @@ void drop_figures(Result& result) {
   result.emulation.passes.reset();
   result.projection.reset();
   result.stages.clear();
+  result.generation.intervals.clear();
 }
 
 void share_out_time(Result& result) {
@@ -111,9 +117,9 @@ void conclude(Result& result) {
   result.status = Status::kValid;
 
   const double value = samples / seconds;
-  // A server's steps follow its arrivals, and their scatter says nothing of the highest rate.
+  // A batching server's steps follow its arrivals, and their scatter says nothing. A language model's are equal times.
   const bool serves = result.settings.serving.scenario == Scenario::kServer;
-  const auto margin = serves ? std::nullopt : throughput_margin(result.steps);
+  const auto margin = serves && !result.settings.serves_tokens() ? std::nullopt : throughput_margin(result.steps);
   result.throughput = Throughput{.value = value, .unit = result.model.unit};
   if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
   if (result.settings.mode == Mode::kProbe) return;
@@ -131,6 +137,7 @@ void conclude(Result& result) {
   conclude_cost(result);
   find_straggler(result);
   if (!serves) result.bottleneck = find_bottleneck(result);
+  conclude_batching(result);
   if (result.settings.exchange.project) result.projection = project_scaling(result);
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "comm/collectives.h"
+#include "engines/token_model.h"
 #include "graph/graph.h"
 #include "graph/settings.h"
 #include "tensor/device.h"
@@ -160,6 +161,11 @@ class Engine {
   // What this machine or build lacks for that. The catalogue says what the engine itself lacks.
   virtual std::optional<Diagnostic> unavailable_reason(const Graph& graph, const EngineSettings& settings) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const = 0;
+  // For a language model's server. It reads all the weights now.
+  virtual std::unique_ptr<TokenModel> load_decoder(const TokenSetup& /*setup*/, const EngineSettings& /*settings*/,
+                                                   const Weights& /*weights*/) const {
+    throw Unsupported("this engine has no continuous batching", "use --engine tuned");
+  }
   // Whether a figure for this graph stands only once a small step has been compared with the reference engine's.
   virtual bool needs_comparison(const Graph& /*graph*/, const EngineSettings& /*settings*/) const { return false; }
 

@@ -30,6 +30,7 @@ bool CaseOption::needs_real_data() const {
 }
 
 std::optional<std::string> CaseOption::why_refused(const Case& settings) const {
+  if (settings.endpoint.url && !has(kForEndpoints)) return "gradmark only sends requests to an --endpoint";
   return first_broken(rules, settings, /*refuses=*/true);
 }
 
@@ -62,6 +63,10 @@ const std::vector<std::pair<std::string, const CaseOption*>>& case_keys() {
     return all;
   }();
   return keys;
+}
+
+std::string lengths_text(const std::optional<int>& least, int most) {
+  return least ? fmt::format("{}-{}", *least, most) : std::to_string(most);
 }
 
 void to_json(Json& json, const Case& settings) {

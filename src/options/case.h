@@ -36,6 +36,10 @@ constexpr auto names_of(SharePhase /*tag*/) { return std::array{"alone", "togeth
 enum class Scenario : uint8_t { kOffline, kSingleStream, kServer };
 constexpr auto names_of(Scenario /*tag*/) { return std::array{"offline", "single-stream", "server"}; }
 
+// Of OpenAI's API.
+enum class Api : uint8_t { kChat, kCompletions };
+constexpr auto names_of(Api /*tag*/) { return std::array{"chat", "completions"}; }
+
 // Another tool's crops and normalisation, in place of the model's own.
 enum class Preprocessing : uint8_t { kTfCnnBenchmarks, kNvidia };
 constexpr auto names_of(Preprocessing /*tag*/) { return std::array{"tf_cnn_benchmarks", "nvidia"}; }
@@ -55,8 +59,31 @@ struct Case {
     // Seconds.
     std::optional<double> latency_limit;
     std::optional<int> prompt_tokens, new_tokens, concurrency;
+    // For a range of lengths, which then ends at those above.
+    std::optional<int> least_prompt_tokens, least_new_tokens;
+    // Requests a second.
+    std::optional<double> rate;
+    // Seconds.
+    std::optional<double> ttft_limit, tpot_limit;
+    std::optional<Quantize> quantize;
+    // Bytes.
+    std::optional<int64_t> kv_cache;
+    std::optional<int> prefill_chunk;
 
+    bool has_token_limits() const { return ttft_limit || tpot_limit; }
     bool operator==(const Serving&) const = default;
+  };
+
+  // A server of the user's.
+  struct Endpoint {
+    std::optional<std::string> url;
+    std::optional<Api> api;
+    std::optional<std::string> prompts;
+    bool verbatim = false;
+    std::optional<int> shared_prefix;
+    std::optional<double> request_timeout;
+
+    bool operator==(const Endpoint&) const = default;
   };
 
   struct Training {
@@ -102,8 +129,8 @@ struct Case {
   };
 
   struct Length {
-    // At most one of these three is set.
-    std::optional<int64_t> steps;
+    // At most one of these four is set.
+    std::optional<int64_t> steps, requests;
     std::optional<double> duration;
     std::optional<int64_t> epochs;
     std::optional<int64_t> warmup;
@@ -140,6 +167,7 @@ struct Case {
 
   Size size;
   Serving serving;
+  Endpoint endpoint;
   Training training;
   Input input;
   Exchange exchange;
@@ -157,7 +185,10 @@ struct Case {
   bool operator==(const Case&) const = default;
 
   bool reads_data() const { return input.data != "synthetic"; }
-  bool computes() const { return (mode == Mode::kTrain || mode == Mode::kInfer) && !emulate; }
+  // Whether gradmark runs a model itself.
+  bool computes() const { return (mode == Mode::kTrain || mode == Mode::kInfer) && !emulate && !endpoint.url; }
+  // Whether it puts load on a server of a language model, our own or an endpoint.
+  bool serves_tokens() const { return serving.scenario == Scenario::kServer && serving.new_tokens; }
   // Whether the ranks take every step together.
   bool in_lockstep() const { return mode == Mode::kTrain && uses_collectives(); }
   Strategy strategy() const {
@@ -169,6 +200,9 @@ struct Case {
            (mode == Mode::kTrain || mode == Mode::kProbe);
   }
 };
+
+// "128", or "128-1024".
+std::string lengths_text(const std::optional<int>& least, int most);
 
 // Flat, under the options' names.
 void to_json(Json& json, const Case& settings);

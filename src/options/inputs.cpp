@@ -10,6 +10,7 @@
 #include "machine/data_sheets.h"
 #include "onnx/file.h"
 #include "options/model_of.h"
+#include "options/prompt_file.h"
 #include "weights/weights.h"
 
 namespace gradmark {
@@ -70,6 +71,8 @@ void check_inputs(const std::vector<PlannedCase>& cases, const ProgressCallback&
   const auto is_new = [&](const Json& key) { return seen.insert(to_text(key, -1)).second; };
   for (const PlannedCase& planned : cases) {
     const Case& c = planned.settings;
+    if (c.endpoint.prompts && is_new({"prompts", c.endpoint.prompts})) read_prompts(*c.endpoint.prompts);
+    if (c.endpoint.url) continue;
     if (c.model && is_new({"model", c.model, c.mode, c.size.image_size, c.size.sequence_length, c.serving.prompt_tokens,
                            c.serving.new_tokens, c.size.classes, c.size.config, c.size.shape, c.weights, c.precision,
                            is_onnx_file(*c.model) ? c.batch : std::nullopt}))

@@ -26,6 +26,7 @@ std::string model_name(std::string_view text) {
 const Model& model_like(const Case& settings) {
   static const Model file = without_images({.sequence_length = 1});
   const std::string name = settings.model.value_or("resnet50");
+  if (settings.endpoint.url) return find_model("llama-135m");
   return is_onnx_file(name) ? file : find_model(name == "llama" || is_model_folder(name) ? "llama-135m" : name);
 }
 

@@ -54,6 +54,8 @@ constexpr Rule kOnnxFile{kRefuse,
                          [](const Case& c) { return unless(is_onnx_file(name_in(c)), "it is for ONNX files"); }};
 constexpr Rule kBuiltInModel{
     kRefuse, [](const Case& c) { return unless(!is_onnx_file(name_in(c)), "an ONNX file has its own weights"); }};
+constexpr Rule kEndpoint{kRefuse,
+                         [](const Case& c) { return unless(c.endpoint.url.has_value(), "it is for an --endpoint"); }};
 
 constexpr Rule kRealData{kClear, [](const Case& c) { return unless(c.reads_data(), "the data is synthetic"); }};
 constexpr Rule kCompute{kClear,

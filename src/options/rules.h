@@ -26,7 +26,7 @@ struct Rule {
 namespace needs {
 
 extern const Rule kTraining, kInference, kLanguageModel, kClassifier, kColourImages, kImages, kSequences, kLlama,
-    kOnnxFile, kBuiltInModel;
+    kOnnxFile, kBuiltInModel, kEndpoint;
 // An option with this rule is also refused if no case reads data.
 extern const Rule kRealData;
 extern const Rule kCompute, kUpdates, kDecoding, kAutoBatch, kWorkToPrice, kNoTenant, kWholeJob;

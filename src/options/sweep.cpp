@@ -10,6 +10,7 @@
 #include "base/text/values.h"
 #include "onnx/file.h"
 #include "options/model_of.h"
+#include "options/serving.h"
 #include "options/table.h"
 #include "options/variants.h"
 
@@ -51,6 +52,9 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
     if (mode == Mode::kData) {
       cases.push_back({{.mode = mode, .engine = std::nullopt}, {{"data", operand}}});
       cases.back().settings.input.data = operand;
+    } else if (const auto url = arguments.get("endpoint")) {
+      if (operand.empty()) throw InputError("MODEL is empty", "give the name that the endpoint serves");
+      cases.push_back({{.mode = mode, .model = operand, .engine = std::nullopt, .endpoint = {.url = url}}});
     } else {
       if (mode == Mode::kTrain && is_onnx_file(operand))
         throw InputError("an ONNX file cannot be trained", "use `gradmark infer`");
@@ -64,27 +68,12 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
   return cases;
 }
 
-void resolve_scenario(Case& c) {
-  const bool generates = c.mode == Mode::kInfer && model_like(c).is_language_model;
-  if (c.serving.scenario != Scenario::kServer) c.serving.latency_limit.reset();
-  if (c.serving.scenario == Scenario::kSingleStream) {
-    c.batch = 1;
-    c.batch_rule = BatchRule::kGiven;
-  }
-  if (c.serving.scenario != Scenario::kServer) return;
-  if (generates) throw InputError("the server scenario is not for models that generate", "use --concurrency 1,8,32");
-  if (!c.serving.latency_limit)
-    throw InputError("the server scenario needs a limit on its p99", "add one, such as --latency-limit 100ms");
-  if (c.reads_data() || c.profile)
-    throw InputError("the server scenario takes neither --data nor --profile", "drop it, or use --scenario offline");
-}
-
-void check_serving_and_learning(const Arguments& arguments, const Cases& cases) {
+void check_batches_and_learning(const Arguments& arguments, const Cases& cases) {
   const auto any = [&](const auto& holds) { return std::ranges::any_of(cases, holds, &PlannedCase::settings); };
-  if (any([](const Case& c) { return c.serving.concurrency && c.serving.concurrency != c.batch; }))
+  if (any([](const Case& c) {
+        return c.serving.concurrency && c.serving.concurrency != c.batch && !asks_for_server(c);
+      }))
     throw InputError("--concurrency is the batch of a model that generates", "drop --batch");
-  if (arguments.has("latency-limit") && !any([](const Case& c) { return c.serving.scenario == Scenario::kServer; }))
-    throw InputError("--latency-limit is for the server scenario", "add --scenario server");
   if (!any([](const Case& c) { return c.serving.scenario != Scenario::kSingleStream || c.batch.value_or(1) == 1; }))
     throw InputError("single-stream sends one request at a time", "drop --batch and --concurrency");
   if (any([](const Case& c) {
@@ -102,7 +91,9 @@ void check_serving_and_learning(const Arguments& arguments, const Cases& cases) 
 void check_combination(Mode mode, const Arguments& arguments, const Cases& cases) {
   const auto any = [&](const auto& holds) { return std::ranges::any_of(cases, holds, &PlannedCase::settings); };
   if (lengths_given(arguments) > 1) {
-    throw InputError("--steps, --duration and --epochs each set the length of a run", "give one of them");
+    throw InputError(fmt::format("--steps, --duration and {} each set the length of a run",
+                                 arguments.has("requests") ? "--requests" : "--epochs"),
+                     "give one of them");
   }
   for (const auto& [name, values] : arguments.options) {
     const CaseOption* option = find_option(name);
@@ -196,11 +187,10 @@ Cases plan_cases(Mode mode, const Arguments& arguments) {
       cases = multiply(cases, option, *text);
   }
   check_combination(mode, arguments, cases);
-  check_serving_and_learning(arguments, cases);
-  for (PlannedCase& planned : cases) {
-    resolve_scenario(planned.settings);
-    drop_what_does_not_apply(planned.settings);
-  }
+  check_batches_and_learning(arguments, cases);
+  for (PlannedCase& planned : cases) resolve_scenario(planned.settings);
+  check_serving(arguments, cases);
+  for (PlannedCase& planned : cases) drop_what_does_not_apply(planned.settings);
   if (const auto path = arguments.get("baseline-data")) add_baselines(cases, *path);
   apply_system_options(arguments, cases);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include "base/text/units.h"
 #include "options/fields.h"
+#include "options/serving.h"
 
 namespace gradmark {
 namespace {
@@ -41,10 +42,12 @@ void parse_accuracy(Case& c, Text name, Text value) {
     throw InputError(fmt::format("{} is a share from 0 to 1, and not {}", name, value), "write 85% as 0.85");
 }
 
-void parse_latency_limit(Case& c, Text name, Text value) {
-  if (parse_number<double>(value))
-    throw InputError(fmt::format("{} {} has no unit", name, value), fmt::format("write {0}ms or {0}s", value));
-  c.serving.latency_limit = parse_seconds(name, value);
+void parse_prompt_tokens(Case& c, Text name, Text value) {
+  std::tie(c.serving.least_prompt_tokens, c.serving.prompt_tokens) = parse_lengths(name, value);
+}
+
+void parse_new_tokens(Case& c, Text name, Text value) {
+  std::tie(c.serving.least_new_tokens, c.serving.new_tokens) = parse_lengths(name, value);
 }
 
 Precision parse_wire(Text name, Text value) {
@@ -62,6 +65,7 @@ std::vector<CaseOption> make_options() {
   constexpr const char* kWhat = "What to run";
   constexpr const char* kSize = "The model's size";
   constexpr const char* kServing = "Serving";
+  constexpr const char* kServer = "A server of your own";
   constexpr const char* kInput = "Input";
   constexpr const char* kLength = "How long";
   constexpr const char* kSystem = "The system";
@@ -104,15 +108,45 @@ std::vector<CaseOption> make_options() {
       {"lora", "RANK,...", whole(AT(size.lora), 1, 4096), kSize, kTrain, kWork,
        "train a language model through adapters, with the rest frozen", "", {kTraining, kLanguageModel}},
       {"scenario", "NAME,...", named(AT(serving.scenario)), kServing, kInfer, kWork,
-       "offline, single-stream or server", "offline", {kInference, kCompute}},
-      {"latency-limit", "TIME,...", stored(AT(serving.latency_limit), parse_latency_limit), kServing, kInfer, kWork,
+       "offline, single-stream or server", "offline", {kInference, kCompute}, kForEndpoints},
+      {"latency-limit", "TIME,...", parsed(AT(serving.latency_limit), parse_latency_limit), kServing, kInfer, kWork,
        "the p99 that the server must keep, such as 100ms", "", {kInference}},
-      {"prompt-tokens", "N,...", whole(AT(serving.prompt_tokens), 1, 1 << 20), kServing, kInfer, kWork,
-       "for language models", "128", {kInference, kLanguageModel}},
-      {"new-tokens", "N,...", whole(AT(serving.new_tokens), 1, 1 << 20), kServing, kInfer, kWork,
-       "generated for each prompt", "64", {kInference, kLanguageModel}},
+      {"prompt-tokens", "N,...", stored(AT(serving.prompt_tokens), parse_prompt_tokens), kServing, kInfer, kWork,
+       "for language models; a server also takes a range, such as 128-1024", "128", {kInference, kLanguageModel},
+       kForEndpoints},
+      {"new-tokens", "N,...", stored(AT(serving.new_tokens), parse_new_tokens), kServing, kInfer, kWork,
+       "generated for each prompt, or a range", "64", {kInference, kLanguageModel}, kForEndpoints},
       {"concurrency", "N,...", stored(AT(serving.concurrency), parse_concurrency), kServing, kInfer, kRecord,
-       "prompts answered at once, which is the batch", "", {kInference, kLanguageModel}},
+       "prompts answered at once; for a server, users who each send again when answered", "",
+       {kInference, kLanguageModel}, kForEndpoints},
+      {"rate", "RATE,...", real(AT(serving.rate), false), kServing, kInfer, kTuning,
+       "requests a second for a language model's server, as Poisson arrivals", "", {kInference, kLanguageModel},
+       kForEndpoints},
+      {"ttft-limit", "TIME,...", parsed(AT(serving.ttft_limit), parse_latency_limit), kServing, kInfer, kWork,
+       "on the time to first token; without --rate or --concurrency, find the highest rate that keeps p99 within it",
+       "", {kInference, kLanguageModel}, kForEndpoints},
+      {"tpot-limit", "TIME,...", parsed(AT(serving.tpot_limit), parse_latency_limit), kServing, kInfer, kWork,
+       "the same for the time per output token", "", {kInference, kLanguageModel}, kForEndpoints},
+      {"quantize", "TYPE,...", named(AT(serving.quantize)), kServing, kInfer, kWork,
+       "serve a language model with its weights in int8 or int4", "", {kInference, kLanguageModel}},
+      {"kv-cache", "SIZE,...", parsed(AT(serving.kv_cache), parse_bytes), kServing, kInfer, kTuning,
+       "memory for the KV cache, such as 4GB", "what a full batch needs, as far as it fits",
+       {kInference, kLanguageModel}},
+      {"prefill-chunk", "N,...", whole(AT(serving.prefill_chunk), 1, 1 << 16), kServing, kInfer, kTuning,
+       "the most prompt tokens in one step of the server", "256 on a CPU, 2048 on a GPU", {kInference, kLanguageModel}},
+      {"endpoint", "URL", parsed(AT(endpoint.url), parse_endpoint), kServer, kInfer, kTuning,
+       "measure a server with OpenAI's API, such as http://127.0.0.1:8000/v1; MODEL is the name that it serves", "",
+       {kInference}, kNeedsTrust | kNotForTenants | kForEndpoints},
+      {"api", "NAME,...", named(AT(endpoint.api)), kServer, kInfer, kTuning,
+       "chat or completions; the key comes from OPENAI_API_KEY", "chat", {kEndpoint}, kForEndpoints},
+      {"prompts", "FILE", text(AT(endpoint.prompts)), kServer, kInfer, kWork,
+       "JSON Lines with `prompt`, or ShareGPT's JSON", "random words", {kEndpoint}, kForEndpoints},
+      {"verbatim", "", flag(AT(endpoint.verbatim)), kServer, kInfer, kWork,
+       "send --prompts without the first words that defeat a prefix cache", "", {kEndpoint}, kForEndpoints},
+      {"shared-prefix", "N,...", whole(AT(endpoint.shared_prefix), 1, 1 << 20), kServer, kInfer, kWork,
+       "start every prompt with the same tokens, to measure a prefix cache", "", {kEndpoint}, kForEndpoints},
+      {"request-timeout", "TIME", parsed(AT(endpoint.request_timeout), parse_seconds), kServer, kInfer, kRecord,
+       "a request that takes longer has failed", "5m", {kEndpoint}, kForEndpoints},
       {"batch", "N,...", stored(AT(batch), parse_batch), kWhat, kSteps, kTuning,
        "for each rank: a number, auto or max", "auto"},
       {"accumulate", "N,...", whole(AT(training.accumulate), 1, 4096), kWhat, kTrain, kTuning,
@@ -140,7 +174,7 @@ std::vector<CaseOption> make_options() {
        "the optimiser's", "the model's", {kCompute, kUpdates}},
       {"seed", "N", parsed(AT(seed), [](Text name, Text value) { return whole_number(name, value, 0, INT64_MAX); }),
        kWhat, kSteps, kRecord,
-       "for weights, order and crops", "0", {}, kKeepsScore},
+       "for weights, order and crops", "0", {}, kKeepsScore | kForEndpoints},
       {"profile", "", flag(AT(profile)), kWhat, kModels, kRecord,
        "also time each layer and phase, and write a Chrome trace", "", {kCompute}},
       {"emulate", "RATE,...", real(AT(emulate), false), kWhat, kModels, kCondition,
@@ -188,27 +222,30 @@ std::vector<CaseOption> make_options() {
        "go on past damaged records, and count them", "", {kRealData}},
       {"before-case", "COMMAND", text(AT(input.before_case)), kInput, kSteps, kTuning,
        "a shell command to run before each case, such as one that clears a server's cache", "", {kNoTenant},
-       kKeepsScore | kNeedsTrust | kNotForTenants},
+       kKeepsScore | kNeedsTrust | kNotForTenants | kForEndpoints},
       {"steps", "N", whole(AT(length.steps), 1, kMostSteps), kLength, kSteps, kRecord,
-       "timed steps", "until the figure is steady, or a minute", {}, kKeepsScore | kSetsLength},
+       "timed steps", "until the figure is steady, or a minute", {}, kKeepsScore | kSetsLength | kForEndpoints},
+      {"requests", "N", whole(AT(length.requests), 1, 10'000'000), kLength, kInfer, kRecord,
+       "in each trial of a language model's server", "30 s of them; in a search, at least 300",
+       {kInference, kLanguageModel}, kKeepsScore | kSetsLength | kForEndpoints},
       {"duration", "TIME", parsed(AT(length.duration), parse_seconds), kLength, kSteps, kRecord,
-       "timed length, such as 30s", "", {}, kKeepsScore | kSetsLength},
+       "timed length, such as 30s", "", {}, kKeepsScore | kSetsLength | kForEndpoints},
       {"epochs", "N", whole(AT(length.epochs), 1, kMostSteps), kLength, kSteps, kRecord,
        "time each record this many times", "", {}, kSetsLength},
       {"until-accuracy", "SHARE", stored(AT(training.until_accuracy), parse_accuracy), kLength, kTrain, kWork,
        "train until held-out top-1 reaches this, such as 0.85", "", {kTraining, kClassifier, kRealData}},
       {"warmup", "N", whole(AT(length.warmup), 0, kMostSteps), kLength, kSteps, kRecord,
-       "steps before the clock starts", "2, and at least a second", {}, kKeepsScore},
+       "steps before the clock starts", "2, and at least a second", {}, kKeepsScore | kForEndpoints},
       {"timeout", "TIME", parsed(AT(length.timeout), parse_seconds), kLength, kEveryMode, kRecord,
-       "give up on a case after this long, such as 10m", "", {}, kKeepsScore},
+       "give up on a case after this long, such as 10m", "", {}, kKeepsScore | kForEndpoints},
       {"label", "NAME", text(AT(system.label)), "Output", kEveryMode, kRecord,
-       "this system's name in reports", "", {}, kKeepsScore},
+       "this system's name in reports", "", {}, kKeepsScore | kForEndpoints},
 
 // Planning reads these itself.
       {"baseline-data", "PATH", {}, kInput, kSteps, kRecord,
        "also run on this local copy, warm, and print the ratio", "", {kRealData.noted()}, kNotForTenants},
       {"price", "PRICE", stored(AT(system.price)), kSystem, kEveryMode, kRecord,
-       "an hour: 3.06 for each machine, or 2.20/gpu+0.03/core", "", {kWorkToPrice}, kKeepsScore},
+       "an hour: 3.06 for each machine, or 2.20/gpu+0.03/core", "", {kWorkToPrice}, kKeepsScore | kForEndpoints},
       {"wrap", "COMMAND", stored(AT(system.wrap)), kSystem, kEveryMode, kVariant,
        "start the worker under this; given again, the variants take turns (\"\" is bare)", "", {},
        kKeepsScore | kNeedsTrust | kRepeats},
@@ -216,13 +253,17 @@ std::vector<CaseOption> make_options() {
        "use another build's gradmark-worker, such as the one in an image", "", {},
        kKeepsScore | kNeedsTrust | kRepeats},
       {"repeat", "N", stored(AT(repeat)), kLength, kEveryMode, kRecord,
-       "run the whole sweep this many times", "", {}, kKeepsScore | kNotForTenants},
+       "run the whole sweep this many times", "", {}, kKeepsScore | kNotForTenants | kForEndpoints},
 
 // No option sets these.
       {"mode", "", stored(AT(mode)), "", 0, kWork,
        "the command"},
       {"model", "", stored(AT(model)), "", 0, kWork,
-       "a built-in model, a Hugging Face folder or id, or the path of an ONNX file"},
+       "a built-in model, a Hugging Face folder or id, the path of an ONNX file, or the name that an endpoint serves"},
+      {"least-prompt-tokens", "", stored(AT(serving.least_prompt_tokens)), "", 0, kWork,
+       "where a range of --prompt-tokens starts; `prompt_tokens` is its end"},
+      {"least-new-tokens", "", stored(AT(serving.least_new_tokens)), "", 0, kWork,
+       "the same for --new-tokens"},
       {"batch-rule", "", stored(AT(batch_rule)), "", 0, kRecord,
        "where the batch came from"},
       {"baseline", "", stored(AT(input.baseline)), "", 0, kTuning,

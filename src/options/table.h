@@ -29,7 +29,7 @@ constexpr Modes bit_of(Mode mode) { return 1U << static_cast<unsigned>(mode); }
 enum OptionTrait : uint8_t {
   // Given to a suite, it leaves the work as the suite's references have it.
   kKeepsScore = 1,
-  // It runs a command or writes a file, so a suite file needs --allow-commands for it.
+  // It runs a command, writes a file or names a server, so a suite file needs --allow-commands for it.
   kNeedsTrust = 2,
   // Only one of these may be given.
   kSetsLength = 4,
@@ -37,6 +37,8 @@ enum OptionTrait : uint8_t {
   kNotForTenants = 8,
   // It may be given several times.
   kRepeats = 16,
+  // It applies to a case that measures an --endpoint.
+  kForEndpoints = 32,
 };
 
 // A member of Case, whatever its type.

@@ -23,7 +23,11 @@ GRADMARK_JSON_WITH_SCHEMA(Step, at, seconds, input_wait, loss, samples, count, t
 GRADMARK_JSON_WITH_SCHEMA(Throughput, value, low, high, unit)
 GRADMARK_JSON_WITH_SCHEMA(Window, stopped_by)
 GRADMARK_JSON_WITH_SCHEMA(ModelFacts, parameters, flops_per_sample, unit, trained_parameters, fingerprint)
-GRADMARK_JSON_WITH_SCHEMA(ServerTrial, rate, requests, p99_ms, passed, served_rate, fell_behind)
+GRADMARK_JSON_WITH_SCHEMA(ServerTrial, rate, requests, p99_ms, passed, served_rate, fell_behind, concurrency, failed,
+                          tokens_per_second, first_token_p99_ms, tpot_p99_ms, cut_short)
+GRADMARK_JSON_WITH_SCHEMA(RequestFailures, cause, count, example)
+GRADMARK_JSON_WITH_SCHEMA(MetricInterval, metric, low, high)
+GRADMARK_JSON_WITH_SCHEMA(Generation, failures, intervals)
 GRADMARK_JSON_WITH_SCHEMA(Serving, trials)
 GRADMARK_JSON_WITH_SCHEMA(Scoring, step, seconds, top1)
 GRADMARK_JSON_WITH_SCHEMA(Learning, scorings)
@@ -54,7 +58,7 @@ GRADMARK_JSON_WITH_SCHEMA(Machine, host, architecture, cpu, instruction_set, cor
 #define RESULT_HEAD schema, status, reasons, errors, warnings, notes, health, health_findings, origin, started, id, run
 #define RESULT_BODY                                                                                             \
   suite, model, throughput, window, bottleneck, peak, peaks, queue, profile, serving, learning, input, storage, \
-      stages, emulation, communication, projection, cost, telemetry
+      stages, emulation, communication, projection, cost, telemetry, generation
 #define RESULT_TAIL ranks, machine, software, steps
 
 namespace {

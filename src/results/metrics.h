@@ -39,10 +39,10 @@ constexpr auto names_of(Merge /*tag*/) {
 }
 
 // The report's table that shows it. Those of kElsewhere have sections of their own.
-enum class Topic : uint8_t { kElsewhere, kLatency, kGeneration, kCompute, kStorage, kExchange };
+enum class Topic : uint8_t { kElsewhere, kLatency, kGeneration, kCompute, kStorage, kExchange, kRequests, kBatching };
 
 constexpr auto names_of(Topic /*tag*/) {
-  return std::array{"", "latency", "generation", "compute", "storage", "exchange"};
+  return std::array{"", "latency", "generation", "compute", "storage", "exchange", "requests", "batching"};
 }
 
 enum MetricTrait : uint8_t {

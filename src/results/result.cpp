@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text/text.h"
 #include "base/version.h"
+#include "options/serving.h"
 
 namespace gradmark {
 
@@ -28,7 +29,13 @@ Result blank_result(const PlannedCase& planned) {
   if (planned.settings.exchange.sync == Sync::kNone && planned.settings.ranks > 1)
     result.origin = Origin::kUnsynchronized;
   if (planned.settings.emulate) result.origin = Origin::kEmulated;
-  result.machine = describe_machine();
+  if (const auto& url = planned.settings.endpoint.url) {
+    // Nothing is known of a server's hardware, and ours would be taken for it.
+    result.machine.host = authority_of(*url);
+    result.model.unit = "tokens/s";
+  } else {
+    result.machine = describe_machine();
+  }
   result.software["gradmark"] = version();
   return result;
 }

@@ -94,9 +94,9 @@ struct TimeShare {
   std::optional<double> compute, input, communication;
 };
 
-enum class BottleneckKind : uint8_t { kCompute, kDecode, kStorage, kNetwork, kHost, kMemory };
+enum class BottleneckKind : uint8_t { kCompute, kDecode, kStorage, kNetwork, kHost, kMemory, kKvCache };
 constexpr auto names_of(BottleneckKind /*tag*/) {
-  return std::array{"compute", "decode", "storage", "network", "host", "memory"};
+  return std::array{"compute", "decode", "storage", "network", "host", "memory", "kv-cache"};
 }
 
 struct Bottleneck {
@@ -267,11 +267,75 @@ struct Sharing {
   std::optional<double> baseline, gain;
 };
 
+enum class RequestFault : uint8_t {
+  kConnection,
+  kRefused,
+  kRateLimited,
+  kServerError,
+  kTimeout,
+  kCut,
+  kStreamError,
+  kMalformed,
+  kTooLong,
+  kEmpty
+};
+constexpr auto names_of(RequestFault /*tag*/) {
+  return std::array{"connection", "refused",      "rate_limited", "server_error", "timeout",
+                    "cut",        "stream_error", "malformed",    "too_long",     "empty"};
+}
+
+struct RequestFailures {
+  RequestFault cause = RequestFault::kConnection;
+  int64_t count = 0;
+  // What went wrong with the first.
+  std::string example;
+};
+
+// The 95% interval of the metric with this key. An end is empty if there are too few values to bound it.
+struct MetricInterval {
+  std::string metric;
+  std::optional<double> low, high;
+};
+
 struct Generation {
   std::optional<double> first_token_mean_ms;
   Latencies first_token_ms;
   std::optional<double> inter_token_mean_ms;
   Latencies inter_token_ms;
+
+  // The rest are a server's. Times and tokens are of the requests that succeeded.
+  std::optional<double> tpot_mean_ms, request_mean_ms;
+  Latencies tpot_ms, request_ms;
+  // All that were sent, and those of them that failed.
+  std::optional<int64_t> requests, failed;
+  std::vector<RequestFailures> failures;
+  // Requests a second that succeeded within the limits.
+  std::optional<double> goodput;
+  std::optional<int64_t> prompt_tokens, new_tokens;
+  std::vector<MetricInterval> intervals;
+  // For an endpoint: the prompts' tokens that it had cached, and requests that went again on a new connection.
+  std::optional<int64_t> cached_tokens, resent;
+  Latencies send_lag_ms;
+  std::optional<double> client_cpu_share;
+};
+
+// What our own server of a language model did in the window.
+struct Batching {
+  // Shares of the window: in steps that have a part of a prompt, in the other steps, and on the host between them.
+  std::optional<double> prefill_share, decode_share, host_share;
+  // Within those two kinds of step. Bytes are of weights and the KV cache.
+  std::optional<double> prefill_tokens_per_second, prefill_flops_per_second;
+  std::optional<double> decode_tokens_per_second, decode_flops_per_second, decode_bytes_per_second;
+  // The last over the measured peak.
+  std::optional<double> bandwidth_share;
+  // Shares of the window in which a request waited for room in the KV cache, and in the batch.
+  std::optional<double> cache_full_share, batch_full_share;
+  std::optional<int64_t> weight_bytes, cache_bytes, cache_tokens;
+};
+
+// On text that the model itself wrote, with its weights as they are stored.
+struct QuantizationLoss {
+  std::optional<double> perplexity, unquantized_perplexity;
 };
 
 struct ServerTrial {
@@ -285,6 +349,13 @@ struct ServerTrial {
   std::optional<double> served_rate;
   // Whether it failed because its queue grew.
   bool fell_behind = false;
+
+  // The rest are for language models. With fewer than 100 requests, a p99 here is the slowest.
+  std::optional<int> concurrency;
+  std::optional<int64_t> failed;
+  std::optional<double> tokens_per_second, first_token_p99_ms, tpot_p99_ms;
+  // Whether it ended early, since it had already failed.
+  bool cut_short = false;
 };
 
 struct Serving {
@@ -293,6 +364,8 @@ struct Serving {
   std::optional<double> mean_batch;
   std::optional<double> busy_share;
   std::vector<ServerTrial> trials;
+  // In a language model's search: the most requests a second that any number of users got.
+  std::optional<double> capacity;
 };
 
 struct Scoring {
@@ -340,6 +413,8 @@ struct Measurements : Remarks {
   Latencies latency_ms;
   Generation generation;
   Serving serving;
+  Batching batching;
+  QuantizationLoss quantization;
   Learning learning;
   Accuracy accuracy;
   LossScaling loss_scaling;

@@ -9,6 +9,10 @@ enum class Precision : uint8_t { kFp32, kTf32, kBf16, kFp16, kAmp, kInt8, kFp8 }
 
 constexpr auto names_of(Precision /*tag*/) { return std::array{"fp32", "tf32", "bf16", "fp16", "amp", "int8", "fp8"}; }
 
+// Weights as small integers, in blocks that share a scale.
+enum class Quantize : uint8_t { kInt8, kInt4 };
+constexpr auto names_of(Quantize /*tag*/) { return std::array{"int8", "int4"}; }
+
 // What a precision means. Trained weights, their gradients, statistics and the loss are always in fp32.
 struct PrecisionPolicy {
   // Also the weights that are not trained, and the KV cache.

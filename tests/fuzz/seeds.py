@@ -118,6 +118,17 @@ SEEDS = {
         b"name: a\nversion: 1\ndefaults: &d {steps: 2}\nlimits: {drift: 0.1}\ncases:\n- train: lenet\n  reference: 2\n"
         b"  matrix: {batch: [1, 2], precision: 'fp32,bf16'}\n- {infer: [lenet, ncf], matrix: *d, price: 2/gpu}\n"
     ],
+    "reply": lambda: [
+        b': ping\r\n\r\ndata: {"choices":[{"delta":{"role":"assistant","content":"a"},"finish_reason":null}]}\r\n\r\n'
+        b'data: {"choices":[{"delta":{"tool_calls":[1]},"finish_reason":"stop"}],"error":null}\n\nevent: message\n'
+        b'data: {"usage":{"prompt_tokens":3,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":1}}}\n\n'
+        b"data: [DONE]\n\n"
+    ],
+    "prompts": lambda: [
+        b'{"prompt": "a\\u00e9", "id": 1}\n\n{"prompt": "b"}\n',
+        as_json([{"conversations": [{"from": "gpt", "value": "a"}, {"from": "human", "value": "b"}]}, {"prompt": "c"}]),
+    ],
+    "endpoint": lambda: [b"http://127.0.0.1:8000/v1/", b"HTTPS://[::1]"],
     "prices-csv": lambda: [
         (ROOT / "docs/prices.example.csv").read_bytes(),
         'Label;On-demand (€/h)\r\n"a;b";1.234,5\r\n'.encode("cp1252"),

@@ -11,6 +11,7 @@
 #include "engines/registry.h"
 #include "graph/synthetic.h"
 #include "options/model_of.h"
+#include "oracle/served.h"
 #include "results/json.h"
 #include "support/device.h"
 
@@ -97,9 +98,8 @@ void run(const fs::path& folder, int rank) {
   if (environment_variable("ORACLE_ON_DEVICE")) settings = on_device(settings);
   const Engine& engine = engine_named(job.at("engine").get<std::string>(), settings.device);
   const Json& file = job.at("weights");
-  const auto workload =
-      engine.load(settings, file.is_null() ? random_weights(0) : load_weights(file.get<std::string>(), graph))
-          ->workload(graph);
+  const Weights weights = file.is_null() ? random_weights(0) : load_weights(file.get<std::string>(), graph);
+  const auto workload = job.contains("asked") ? nullptr : engine.load(settings, weights)->workload(graph);
 
   Json report{{"instruction_set", engine.instruction_set()}, {"losses", Json::array()}, {"arrays", Json::array()}};
   AtomicFile arrays(folder / "arrays");
@@ -107,6 +107,11 @@ void run(const fs::path& folder, int rank) {
     report["arrays"].push_back({kind, name, shape});
     arrays.write(bytes_of(values));
   };
+  for (const auto& [id, served] :
+       workload ? std::map<int64_t, Served>() : serve(job, graph, engine, settings, weights)) {
+    save("outputs", fmt::format("tokens {}", id), {std::ssize(served.tokens)}, served.tokens);
+    save("outputs", fmt::format("logits {}", id), {std::ssize(served.logits)}, served.logits);
+  }
   // With no batches given, it takes these steps on one that it makes up, and reports only the losses.
   if (job.contains("steps_on_one_batch")) {
     SyntheticInputs synthetic(graph, Random{0});

@@ -23,6 +23,7 @@ dependencies:
   - cli11=2
   - nlohmann_json=3.12
   - yaml-cpp=0.8
+  - libcurl=8
   - fmt=12
   - vega-lite-cli=6
   - libboost-headers

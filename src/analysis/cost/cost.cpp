@@ -90,6 +90,8 @@ int machines_of(const Result& result) {
 }
 
 Cost cost_at(const HourlyPrice& price, const Result& result) {
+  if (result.settings.endpoint.url && (price.gpu || price.core))
+    throw Error("the GPUs and cores behind an endpoint are not known", "give the whole server's price");
   double per_hour = 0;
   std::vector<std::string> terms;
   const auto add = [&](double count, const std::string& what, double each) {
@@ -99,8 +101,8 @@ Cost cost_at(const HourlyPrice& price, const Result& result) {
   };
   if (price.machine) {
     const bool assumed = result.ranks.empty() && result.settings.ranks > 1;
-    add(machines_of(result), format_count(machines_of(result), "machine") + (assumed ? " (assumed)" : ""),
-        *price.machine);
+    const std::string what = format_count(machines_of(result), result.settings.endpoint.url ? "server" : "machine");
+    add(machines_of(result), what + (assumed ? " (assumed)" : ""), *price.machine);
   }
   if (price.gpu) {
     const BilledGpus gpus = billed_gpus(result);

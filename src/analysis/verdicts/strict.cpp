@@ -8,6 +8,7 @@
 #include "analysis/verdicts/acceptance.h"
 #include "analysis/verdicts/score.h"
 #include "analysis/verdicts/storage_evidence.h"
+#include "analysis/verdicts/token_limits.h"
 #include "base/text/text.h"
 
 namespace gradmark {
@@ -31,7 +32,11 @@ std::vector<std::string> strict_failures_of(const Result& result) {
   } else if (result.storage.cold_proof == ColdProof::kNone && !result.settings.input.direct_io) {
     failures.emplace_back("was not proven to read cold");
   }
-  if (result.serving.rate && !result.latency_ms.p99) failures.emplace_back("had too few requests to give a p99");
+  const TokenLimits limits = limits_of(result.settings.serving);
+  const ServerTrial* trial = result.settings.serves_tokens() ? reported_trial(result) : nullptr;
+  if (trial != nullptr && !trial->passed) failures.push_back("did not pass: " + trial_outcome(*trial, limits));
+  if (result.serving.rate && !result.latency_ms.p99 && (trial == nullptr || limits.any()))
+    failures.emplace_back("had too few requests to give a p99");
   return failures;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/cost_options.h"
 #include "cli/commands/documents.h"
+#include "options/serving.h"
 #include "report/sections/report.h"
 #include "report/study/anonymize.h"
 #include "report/terminal/console.h"
@@ -48,9 +49,14 @@ int report(const Arguments& arguments) {
   ReportRequest request{.question = cost_question(arguments),
                         .published = arguments.has("published"),
                         .every_metric = format == Format::kCsv || format == Format::kJson};
+  if (const auto text = arguments.get("ttft-limit")) request.limits.ttft = parse_latency_limit("--ttft-limit", *text);
+  if (const auto text = arguments.get("tpot-limit")) request.limits.tpot = parse_latency_limit("--tpot-limit", *text);
   const std::vector<SystemPrices> prices = given_prices(arguments);
   auto [results, problems] = read_operands(arguments.operands, arguments);
   const auto table = arguments.get("table");
+  if (request.limits.any() && std::ranges::none_of(results, &Case::serves_tokens, &Result::settings))
+    print_message("note",
+                  "--ttft-limit and --tpot-limit have no effect here: no result is of a language model's server", "");
   const bool is_plain_data = (format == Format::kJson || format == Format::kCsv) && !table;
   if (is_plain_data && (request.published || arguments.has("job")))
     print_message("note", "--job and --published show in other tables than that of the results", "add --table all");
@@ -80,6 +86,10 @@ Command report_command() {
   options.push_back(
       {"strict", "", "exit 1 if a case has no figure, a check was not judged, or a pass mark was missed", "Output"});
   std::ranges::move(cost_options(), std::back_inserter(options));
+  options.push_back(
+      {"ttft-limit", "TIME", "name the cheapest server whose p99 time to first token is within this", "Serving"});
+  options.push_back(
+      {"tpot-limit", "TIME", "the same for the time per output token (default: the results' own limits)", "Serving"});
   return {"report",
           "Findings, tables, charts and costs from saved results: files, folders, or the log of a job's rank 0.",
           {"RESULTS..."},

@@ -34,10 +34,11 @@ void refuse_commands(const Suite& suite, const Arguments& arguments) {
   for (const SuiteEntry& entry : entries) {
     for (const auto& [name, values] : entry.options) {
       if (!find_option(name)->has(kNeedsTrust)) continue;
-      throw InputError(
-          fmt::format("{} would {} of its own, `{}: {}`", suite.source,
-                      find_option(name)->value == "FILE" ? "write a file" : "run a command", name, join(values, ", ")),
-          "if you trust it, add --allow-commands");
+      const std::string& value = find_option(name)->value;
+      const char* deed = value == "FILE" ? "write a file" : "run a command";
+      if (value == "URL") deed = "send prompts and your key to a server";
+      throw InputError(fmt::format("{} would {} of its own, `{}: {}`", suite.source, deed, name, join(values, ", ")),
+                       "if you trust it, add --allow-commands");
     }
   }
 }

@@ -55,6 +55,8 @@ void keep_what_fits(std::vector<PlannedCase>& cases, int ranks, int nodes) {
   if (cases.empty()) return;
   std::erase_if(cases, [&](const PlannedCase& planned) {
     Case settings = planned.settings;
+    // A server sizes itself to the memory, and says so if it cannot.
+    if (settings.serves_tokens()) return false;
     settings.ranks = settings.ranks.value_or(ranks);
     const auto [need, room] = need_and_room(settings, nodes);
     if (!room || need <= *room) return false;

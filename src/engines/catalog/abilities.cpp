@@ -150,6 +150,22 @@ std::optional<std::string> cuda_cannot_compile(const Graph& graph) {
   return std::nullopt;
 }
 
+std::optional<Diagnostic> cuda_cannot_serve(const DecoderStack& decoder, const DecoderFormat& format) {
+  const auto lacking = [](std::string_view what) {
+    return Diagnostic{fmt::format("the tuned engine cannot serve {} on a GPU", what),
+                      "use --scenario offline, or measure a server with --endpoint"};
+  };
+  if (std::ranges::any_of(decoder.layers, [](const DecoderStack::Layer& layer) { return layer.experts.has_value(); }))
+    return lacking("a mixture of experts");
+  // A warp's threads take 16 bytes each of one head.
+  const int size = decoder.head_size();
+  if (size % 8 != 0 || size * size_of(format.type) > 512) return lacking(fmt::format("heads of {}", size));
+  if (std::ranges::any_of(decoder.matrices(),
+                          [](const DecoderStack::Matrix* matrix) { return matrix->inputs % 8 != 0; }))
+    return lacking("layers whose widths are no multiple of 8");
+  return std::nullopt;
+}
+
 // cuDNN's int8 on tensor cores wants channels in sixteens, and no groups. Our own kernels take any type.
 std::vector<bool> cuda_stores_in_int8(const Graph& graph) {
   constexpr int kUnit = 16;

@@ -2,6 +2,7 @@
 
 #include "base/diagnostic.h"
 #include "graph/graph.h"
+#include "graph/passes/decoder.h"
 #include "graph/settings.h"
 #include "tensor/device.h"
 #include "tensor/precision.h"
@@ -18,6 +19,8 @@ std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph);
 
 // What keeps the CUDA engine from compiling a graph that it can run, such as "this model's lstm"; nothing if it can.
 std::optional<std::string> cuda_cannot_compile(const Graph& graph);
+
+std::optional<Diagnostic> cuda_cannot_serve(const DecoderStack& decoder, const DecoderFormat& format);
 
 // By node: whether the CUDA engine keeps its value in int8, where that is the precision.
 std::vector<bool> cuda_stores_in_int8(const Graph& graph);

@@ -6,6 +6,7 @@
 
 #include "engines/cpu/compiler.h"
 #include "engines/cpu/plan/isa.h"
+#include "engines/cpu/serving/cpu_token_model.h"
 #include "graph/memory.h"
 
 namespace gradmark {
@@ -107,6 +108,11 @@ class CpuEngine final : public Engine {
 
   std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override {
     return std::make_unique<CpuModel>(settings, std::move(weights));
+  }
+
+  std::unique_ptr<TokenModel> load_decoder(const TokenSetup& setup, const EngineSettings& settings,
+                                           const Weights& weights) const override {
+    return cpu::token_model(setup, settings, weights);
   }
 
   std::string instruction_set() const override { return cpu::isa_name(); }

@@ -2,6 +2,7 @@
 
 #include "engines/catalog/abilities.h"
 #include "engines/cuda/runtime/compiled_step.h"
+#include "engines/cuda/runtime/cuda_token_model.h"
 #include "engines/torch/graph_step.h"
 #include "engines/torch/torch_engine.h"
 #include "engines/torch/workloads.h"
@@ -52,6 +53,11 @@ class CudaEngine final : public TorchEngine {
  public:
   std::unique_ptr<LoadedModel> load(const EngineSettings& settings, Weights weights) const override {
     return std::make_unique<CudaModel>(settings, std::move(weights));
+  }
+  std::unique_ptr<TokenModel> load_decoder(const TokenSetup& setup, const EngineSettings& settings,
+                                           const Weights& weights) const override {
+    aten::apply_settings(settings);
+    return cuda::token_model(setup, settings, weights);
   }
   bool needs_comparison(const Graph& graph, const EngineSettings& settings) const override {
     return !obstacle_to(graph, settings);

@@ -27,7 +27,10 @@ at::Tensor dot_product_attention(const op::Attention& attention, const at::Tenso
   const int64_t length = queries.size(2);
   const double dropout = training ? attention.dropout : 0;
   const bool is_grouped = attention.key_heads != attention.heads;
-  if (attention.window == 0 || attention.window >= keys.size(2)) {
+  const int64_t earlier = keys.size(2) - length;
+  // LibTorch's own causal mask would put the queries first.
+  const bool needs_mask = attention.causal && length > 1 && earlier > 0;
+  if (!needs_mask && (attention.window == 0 || attention.window >= keys.size(2))) {
     return at::scaled_dot_product_attention(queries, keys, values, {}, dropout,
                                             attention.causal && length == keys.size(2), {}, is_grouped);
   }
@@ -40,8 +43,8 @@ at::Tensor dot_product_attention(const op::Attention& attention, const at::Tenso
   const auto repeated = [&](const at::Tensor& x) {
     return x.unsqueeze(2).expand({-1, -1, attention.heads / attention.key_heads, -1, -1}).flatten(1, 2);
   };
-  const at::Tensor seen =
-      at::ones({length, length}, queries.options().dtype(at::kBool)).tril_().triu_(1 - attention.window);
+  const at::Tensor seen = at::ones({length, keys.size(2)}, queries.options().dtype(at::kBool)).tril_(earlier);
+  if (attention.window > 0) seen.triu_(earlier + 1 - attention.window);
   return at::scaled_dot_product_attention(queries, repeated(keys), repeated(values), seen, dropout);
 }
 

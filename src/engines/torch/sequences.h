@@ -9,7 +9,7 @@
 // The operations on sequences that are more than one call to ATen.
 namespace gradmark::aten {
 
-// Of [N, heads, T, D], by the fastest kernel that LibTorch has for them. A single query comes after all the keys.
+// Of [N, heads, T, D], by the fastest kernel that LibTorch has for them. The queries are the last positions.
 at::Tensor dot_product_attention(const op::Attention& attention, const at::Tensor& queries, const at::Tensor& keys,
                                  const at::Tensor& values, bool training);
 

@@ -204,7 +204,7 @@ class SuiteReader {
     } else if (key == "model" || key == "train" || key == "infer") {
       if (!entry.models.empty()) throw InputError("this case has its model already", "start another case with a dash");
       if (key != "model") set_mode(entry, key);
-      entry.models = values(key, value, /*splits=*/true, model_name);
+      entry.models = values(key, value, /*splits=*/true, [&](const std::string& name) { lines_.emplace(name, line_); });
     } else {
       other_keys.insert(other_keys.end(), {"matrix", "name", "strict", "reference", "mode", "model", "train", "infer"});
       read_option(entry, key, value, std::move(other_keys));
@@ -248,6 +248,14 @@ class SuiteReader {
     check_count(models_);
     if (!entry.mode || entry.models.empty())
       throw InputError("this case does not say what to run", "add `train: MODEL` or `infer: MODEL`");
+    // A server knows its models by names of its own.
+    if (entry.mode == Mode::kInfer &&
+        (entry.options.contains("endpoint") || suite_.defaults.options.contains("endpoint")))
+      return;
+    for (const std::string& name : entry.models) {
+      line_ = lines_.at(name);
+      model_name(name);
+    }
   }
 
   Suite suite_;
@@ -255,6 +263,8 @@ class SuiteReader {
   int line_ = 1;
   int64_t bytes_ = 0;
   size_t models_ = 0;
+  // Where each model is first named.
+  std::map<std::string, int> lines_;
   bool in_matrix_ = false;
 };
 

@@ -16,9 +16,10 @@
 namespace gradmark {
 namespace {
 
-// Each layer's length, and its way to give the batch, replace those of the layers below.
+// Each layer's length, and its way to give the batch or the load, replace those of the layers below.
 void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
   for (const auto& [name, values] : layer) {
+    if (name == "rate" || name == "concurrency") options.erase(name == "rate" ? "concurrency" : "rate");
     if (name == "batch" || name == "concurrency") options.erase(name == "batch" ? "concurrency" : "batch");
     if (!find_option(name)->has(kSetsLength)) continue;
     std::erase_if(options, [](const auto& other) { return find_option(other.first)->has(kSetsLength); });
@@ -36,7 +37,7 @@ bool suits(const std::string& name, const Case& kind, const SuiteOptions& all) {
   const bool serves = all.contains("scenario") && !why_not("scenario") && contains(all.at("scenario"), "server");
   const bool has_data = all.contains("data") && !only("data", "synthetic") && !why_not("data") && !serves;
   if (why_not(name) || ((find_option(name)->needs_real_data() || name == "epochs") && !has_data)) return false;
-  if (name == "latency-limit") return serves;
+  if (name == "latency-limit") return serves && !model_like(kind).is_language_model;
   if (name == "data" || name == "profile") return !serves;
   if (name == "batch" || name == "concurrency") return kind.mode == Mode::kTrain || !only("scenario", "single-stream");
   return name != "warmup" || !all.contains("until-accuracy");
@@ -58,6 +59,7 @@ std::string scored_key_of(Case c) {
   c.threads.reset();
   c.repeat = 1;
   c.length.steps.reset();
+  c.length.requests.reset();
   c.length.warmup.reset();
   c.length.duration.reset();
   c.length.timeout.reset();
@@ -78,7 +80,7 @@ class SuitePlanner {
   std::vector<PlannedCase> plan() {
     for (const SuiteEntry& entry : suite_->entries) {
       for (const std::string& model : entry.models) {
-        const Case kind{.mode = entry.mode.value_or(Mode::kTrain), .model = model_name(model)};
+        const Case kind = kind_of(entry, model);
         if (!is_chosen(entry, kind)) continue;
         try {
           for (PlannedCase& planned : cases_of(entry, kind)) cases_.push_back(placed(std::move(planned), entry, kind));
@@ -102,6 +104,16 @@ class SuitePlanner {
   }
 
  private:
+  // As much of a case as tells which options suit it.
+  Case kind_of(const SuiteEntry& entry, const std::string& model) const {
+    Case kind{.mode = entry.mode.value_or(Mode::kTrain)};
+    for (const SuiteOptions* layer : {&suite_->defaults.options, &entry.options, &overrides_}) {
+      if (kind.mode == Mode::kInfer && layer->contains("endpoint")) kind.endpoint.url = layer->at("endpoint").at(0);
+    }
+    kind.model = kind.endpoint.url ? model : model_name(model);
+    return kind;
+  }
+
   static std::string title_for(const SuiteEntry& entry, const Case& kind) {
     return entry.name.value_or(fmt::format("{} {}", kind.mode, kind.model.value_or("")));
   }
@@ -126,7 +138,7 @@ class SuitePlanner {
       std::erase_if(kept, [&](const auto& option) {
         const bool must_stay = layer == &entry.options && !overrides_.contains("data") &&
                                std::ranges::none_of(entry.models, [&](const std::string& model) {
-                                 return suits(option.first, {.mode = kind.mode, .model = model_name(model)}, all);
+                                 return suits(option.first, kind_of(entry, model), all);
                                });
         return !must_stay && !suits(option.first, kind, all);
       });
@@ -182,8 +194,7 @@ class SuitePlanner {
         try {
           // Past the limit on cases no run could give a score.
           check_count(scored.size());
-          for (const PlannedCase& planned :
-               cases_of(entry, {.mode = entry.mode.value_or(Mode::kTrain), .model = model_name(model)}))
+          for (const PlannedCase& planned : cases_of(entry, kind_of(entry, model)))
             scored.insert(place + scored_key_of(planned.settings));
         } catch (const InputError&) {
           // It was not chosen, so it can only be missing.

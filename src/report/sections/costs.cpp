@@ -318,7 +318,7 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
   // Nobody buys a machine to read data with no model, unless that is all there is.
   const auto reads_only = [](const Figure* figure) { return figure->result->settings.mode == Mode::kData; };
   if (!std::ranges::all_of(figures, reads_only)) std::erase_if(figures, reads_only);
-  if (question.baseline) check_baseline(figures, *question.baseline);
+  if (question.baseline) check_baseline(study.figures(), *question.baseline);
   Offers offers;
   std::set<std::string> unpriced;
   int64_t other_units = 0;
@@ -327,10 +327,7 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
       ++other_units;
       continue;
     }
-    // Repeats may have been run at other prices, and the latest that has one counts.
-    Offers own;
-    for (auto run = figure->runs.rbegin(); run != figure->runs.rend() && (own.empty() || !own[0].per_hour); ++run)
-      own = offers_for(*figure, prices.of_result.at(*run - study.runs()[0].result), question);
+    const Offers own = latest_offers(*figure, study, prices, question);
     if (!own[0].per_hour) unpriced.insert(figure->system);
     offers.insert(offers.end(), own.begin(), own.end());
   }

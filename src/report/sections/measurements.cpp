@@ -97,12 +97,16 @@ void add_measurements(Document& document, const Study& study) {
   Section section{
       "Measurements",
       "From each figure's first run. Latency is that of a step, or of a request where there is a scenario. TTFT is the "
-      "time to the first token, ITL the time between tokens, and MFU the share of the peak FLOP/s."};
+      "time to the first token, ITL the time between tokens, TPOT a request's mean time per output token, MFU the "
+      "share "
+      "of the peak FLOP/s, and MBU that of the memory's bandwidth."};
   Figures links = study.figures();
   std::erase_if(links, [](const Figure* figure) { return figure->result->communication.sweep.empty(); });
   if (!links.empty()) section.charts.push_back(all_reduce_chart(links));
   section.tables = {topic_table(Topic::kLatency, "Latency", study),
                     topic_table(Topic::kGeneration, "Token latency", study),
+                    topic_table(Topic::kRequests, "Requests", study),
+                    topic_table(Topic::kBatching, "Continuous batching", study),
                     topic_table(Topic::kCompute, "Compute and memory", study),
                     topic_table(Topic::kStorage, "Storage and input", study),
                     topic_table(Topic::kExchange, "Exchange between ranks", study)};

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/verdicts/token_limits.h"
 #include "report/document/document.h"
 #include "report/study/offers.h"
 
@@ -12,6 +13,8 @@ struct ReportRequest {
   // Of these results.
   PriceBook prices;
   CostQuestion question;
+  // In place of those that the results were run with.
+  TokenLimits limits;
   bool published = false;
   // Whether the table of results has a column for each metric, which is too wide for a page.
   bool every_metric = false;

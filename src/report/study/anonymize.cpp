@@ -97,10 +97,12 @@ class Anonymizer {
     if (key.ends_with("uuid") || (key == "device" && (text.starts_with("GPU-") || text.starts_with("MIG-"))))
       return "uuid";
     if (contains({"wrap", "before_case"}, key)) return "command";
+    if (key == "endpoint") return "address";
+    if (key == "example") return "message";
     if (key == "mount_options") return "options";
     if (key == "model")
       return text.find('/') != std::string::npos || lower_case(text).ends_with(".onnx") ? "path" : nullptr;
-    if (contains({"data", "path", "weights", "worker", "save", "file", "baseline_data"}, key))
+    if (contains({"data", "path", "weights", "worker", "save", "file", "baseline_data", "prompts"}, key))
       return text == "synthetic" || text == "sample" ? nullptr : "path";
     return key == "config" || key == "log" ? "path" : nullptr;
   }

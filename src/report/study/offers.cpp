@@ -220,4 +220,12 @@ std::vector<Offer> offers_for(const Figure& figure, const SystemPrices& prices, 
   return offers;
 }
 
+std::vector<Offer> latest_offers(const Figure& figure, const Study& study, const PriceBook& prices,
+                                 const CostQuestion& question) {
+  std::vector<Offer> own;
+  for (auto run = figure.runs.rbegin(); run != figure.runs.rend() && (own.empty() || !own[0].per_hour); ++run)
+    own = offers_for(figure, prices.of_result.at(*run - study.runs()[0].result), question);
+  return own;
+}
+
 }  // namespace gradmark

@@ -66,5 +66,8 @@ struct Offer {
 
 // At least one.
 std::vector<Offer> offers_for(const Figure& figure, const SystemPrices& prices, const CostQuestion& question);
+// Repeats may have been run at other prices, and the latest that has one counts. `prices` are of the study's runs.
+std::vector<Offer> latest_offers(const Figure& figure, const Study& study, const PriceBook& prices,
+                                 const CostQuestion& question);
 
 }  // namespace gradmark

@@ -74,7 +74,8 @@ Settings pairing_key(const Figure& figure, const Keys& across) {
   Settings key = without(without_defaults(figure.settings), across);
   std::erase_if(key, [](const auto& entry) {
     const std::string& name = entry.first;
-    return role_of(name) != KeyRole::kWork && !contains({"engine", "batch", "ranks", "tenant", "phase"}, name);
+    return role_of(name) != KeyRole::kWork &&
+           !contains({"engine", "batch", "ranks", "tenant", "phase", "concurrency", "rate"}, name);
   });
   key["unit"] = figure.unit;
   return key;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/contains.h"
+#include "base/text/units.h"
 #include "results/json.h"
 
 namespace gradmark {
@@ -30,6 +31,13 @@ std::string phrase_for(const std::string& key, const std::string& value) {
   if (key == "cache") return value + " cache";
   if (key == "data") return contains({"synthetic", "sample", "real"}, value) ? value + " data" : "data " + value;
   if (key == "image_size") return value + " px";
+  if (key == "quantize") return value + " weights";
+  if (key == "concurrency") return value + (value == "1" ? " user" : " users");
+  if (const auto number = parse_number<double>(value)) {
+    if (key == "rate") return fmt::format("{:g} requests/s", *number);
+    if (key == "ttft_limit" || key == "tpot_limit")
+      return fmt::format("{} within {}", key == "ttft_limit" ? "TTFT" : "TPOT", format_seconds(*number));
+  }
   std::string name = key;
   std::ranges::replace(name, '_', ' ');
   if (key.ends_with("threads") || key == "ranks")
@@ -50,6 +58,14 @@ Settings settings_of(const Result& result) {
   for (const auto& [key, value] : all.items()) {
     if (std::string text = text_of_value(value); !text.empty() && role_of(key) != KeyRole::kRecord)
       settings[key] = std::move(text);
+  }
+  const Case::Serving& serving = result.settings.serving;
+  // Elsewhere it is the batch.
+  if (result.settings.serves_tokens() && serving.concurrency)
+    settings["concurrency"] = std::to_string(*serving.concurrency);
+  for (const char* key : {"prompt_tokens", "new_tokens"}) {
+    if (auto least = settings.extract(std::string("least_") + key))
+      settings[key] = least.mapped() + "-" + settings[key];
   }
   // A case that never ran, or another tool's, may have left these open.
   for (const char* key : {"engine", "device"}) {

@@ -107,7 +107,8 @@ Figures Study::figures() const {
 Figures Study::plain_figures() const {
   Figures plain = figures();
   std::erase_if(plain, [](const Figure* figure) {
-    return figure->result->settings.tenant || figure->result->settings.mode == Mode::kProbe;
+    const Case& settings = figure->result->settings;
+    return settings.tenant || settings.mode == Mode::kProbe || settings.serves_tokens();
   });
   return plain;
 }
@@ -122,8 +123,9 @@ Keys varying_keys(const Figures& figures, const Keys& except) {
   Keys keys = varying_keys(all);
   drop_variant_keys(keys);
   // These come with several ranks, real data or training, and say something only if they then differ.
-  static const Keys followers{"sync",           "collectives", "gradient_precision", "split",       "read_threads",
-                              "decode_threads", "optimizer",   "learning_rate",      "weight_decay"};
+  static const Keys followers{
+      "sync",      "collectives",   "gradient_precision", "split", "read_threads", "decode_threads",
+      "optimizer", "learning_rate", "weight_decay",       "shard", "api",          "prefill_chunk"};
   std::erase_if(keys, [&](const std::string& key) {
     if (contains(except, key)) return true;
     if (!contains(followers, key)) return false;

@@ -45,7 +45,7 @@ class Study {
   // One for each result, in order.
   const std::vector<Run>& runs() const { return runs_; }
   Figures figures() const;
-  // Not a tenant's, nor a probe's.
+  // Not a tenant's, a probe's, or that of a language model's server, which are not ranked by throughput alone.
   Figures plain_figures() const;
   // The model, the mode, and whatever else varies here, apart from what the systems' names tell.
   const Keys& distinguishing_keys() const { return distinguishing_keys_; }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include "report/tables/cells.h"
+#include "report/tables/token_serving.h"
 
 namespace gradmark {
 namespace {
@@ -110,7 +111,7 @@ std::vector<DataTable> detail_tables(const Result& result) {
     tables.push_back(with_layers({"slowest-layers", "The slowest layers", {{"layer", "slowest layers"}}},
                                  profile->layers, 8, profile->seconds));
   }
-  if (!result.serving.trials.empty()) tables.push_back(trials_table(result));
+  tables.push_back(result.settings.serves_tokens() ? token_trials_table(result) : trials_table(result));
   if (!result.stages.empty()) tables.push_back(stages_table(result));
   if (!result.communication.sweep.empty()) tables.push_back(all_reduce_table(result));
   if (result.projection) tables.push_back(projection_table(*result.projection, result.model.unit));

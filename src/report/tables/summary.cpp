@@ -9,6 +9,7 @@
 #include "options/money.h"
 #include "report/document/table.h"
 #include "report/tables/cells.h"
+#include "report/tables/token_serving.h"
 
 namespace gradmark {
 namespace {
@@ -169,6 +170,7 @@ std::string exchange_of(const Result& result) {
 
 std::string server_of(const Result& result) {
   const Serving& serving = result.serving;
+  if (result.settings.serves_tokens()) return sustained_rate_text(result);
   if (!serving.rate) return "";
   return fmt::format("{} requests/s keep p99 under {}, in batches of {:.1f}, busy {} of the time",
                      metric_cell(metric_at("serving.rate"), result).text,
@@ -208,8 +210,25 @@ std::string values_on(const std::string& line, const Result& result) {
   for (const Metric& metric : metrics()) {
     if (!metric.label.starts_with(line) || line_for(metric) != line || !metric.field.get(result)) continue;
     parts.emplace_back(trim(metric.label.substr(line.size()) + " " + metric_cell(metric, result).text));
+    if (metric.label.ends_with("p50") || metric.label.ends_with("p99"))
+      parts.back() += latency_interval_text(result, metric.field.key);
   }
   return join(parts, ", ");
+}
+
+void name_serving(const Case& settings, Parts& parts) {
+  const Case::Serving& serving = settings.serving;
+  if (serving.quantize) parts.push_back(name_of(*serving.quantize) + " weights");
+  if (serving.prompt_tokens)
+    parts.push_back("prompts of " + lengths_text(serving.least_prompt_tokens, *serving.prompt_tokens));
+  if (settings.endpoint.prompts) parts.push_back("prompts from " + *settings.endpoint.prompts);
+  if (serving.new_tokens) {
+    parts.push_back(serving.least_new_tokens
+                        ? lengths_text(serving.least_new_tokens, *serving.new_tokens) + " new tokens"
+                        : format_count(*serving.new_tokens, "new token"));
+  }
+  if (serving.scenario) parts.push_back(settings.endpoint.url.value_or(name_of(*serving.scenario)));
+  if (settings.serves_tokens()) parts.push_back(load_text(settings));
 }
 
 void name_strategy(const Case& settings, Parts& parts) {
@@ -234,17 +253,16 @@ std::string title_of(const Case& settings) {
   if (settings.precision) parts.push_back(name_of(*settings.precision));
   if (settings.size.lora) parts.push_back(fmt::format("LoRA rank {}", *settings.size.lora));
   if (settings.size.sequence_length) parts.push_back(fmt::format("length {}", *settings.size.sequence_length));
-  if (settings.serving.prompt_tokens) parts.push_back(fmt::format("prompts of {}", *settings.serving.prompt_tokens));
-  if (settings.serving.new_tokens) parts.push_back(format_count(*settings.serving.new_tokens, "new token"));
-  if (settings.serving.scenario) parts.push_back(name_of(*settings.serving.scenario));
-  if (settings.batch) {
-    std::string batch = fmt::format("{} {}{}", settings.serving.concurrency ? "concurrency" : "batch",
+  name_serving(settings, parts);
+  if (settings.batch && !(settings.serves_tokens() && settings.batch == settings.serving.concurrency)) {
+    const bool is_concurrency = settings.serving.concurrency && !settings.serves_tokens();
+    std::string batch = fmt::format("{} {}{}", is_concurrency ? "concurrency" : "batch",
                                     settings.serving.scenario == Scenario::kServer ? "up to " : "", *settings.batch);
     if (settings.batch_rule == BatchRule::kLowered) batch += " (lowered for this device)";
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
   name_strategy(settings, parts);
-  if (settings.mode != Mode::kProbe)
+  if (settings.mode != Mode::kProbe && !settings.serves_tokens())
     parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
   if (settings.input.no_decode) parts.emplace_back("not decoded");
   if (settings.tenant) parts.insert(parts.begin(), tenant_of(settings));
@@ -287,7 +305,7 @@ SummaryLines summary_lines(const Result& result) {
                      {"accuracy", accuracy_of(result)},
                      {"timed", window_of(result)},
                      {"step time", is_offline ? values_on("latency", result) : ""},
-                     {"latency", is_offline ? "" : values_on("latency", result)}};
+                     {"latency", is_offline || result.settings.serves_tokens() ? "" : values_on("latency", result)}};
   for (const Metric& metric : metrics()) {
     if (metric.has(kNoLine) || lines.back().first == line_for(metric)) continue;
     lines.emplace_back(line_for(metric), values_on(line_for(metric), result));
@@ -296,6 +314,11 @@ SummaryLines summary_lines(const Result& result) {
   const std::string verdict =
       fmt::format("{}: {}", limit.kind ? name_of(*limit.kind) : "not known", limit.why.value_or(""));
   lines.insert(lines.end(), {{"server", server_of(result)},
+                             {"requests", requests_text(result)},
+                             {"goodput", goodput_text(result)},
+                             {"batching", batching_text(result)},
+                             {"perplexity", perplexity_text(result)},
+                             {"client", client_text(result)},
                              {"learning", learning_of(result)},
                              {"loss", loss_of(result)},
                              {"loss scale", loss_scale_of(result)},

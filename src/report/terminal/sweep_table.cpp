@@ -27,11 +27,17 @@ using Results = std::vector<Result>;
 constexpr std::array kDefining{"label", "model", "mode",    "engine", "device", "precision",
                                "batch", "ranks", "threads", "data",   "cache"};
 
+// A language model's server has more metrics than a line has room for.
+constexpr std::array kServersColumns{"requests/s", "TTFT p50",        "TTFT p99",   "TPOT p50",      "TPOT p99",
+                                     "goodput",    "failed requests", "perplexity", "cost a million"};
+
 std::string cell_of(const Json& settings, const std::string& key) {
   const Json& value = settings.at(key);
   if (value.is_null()) return "";
   if (value.is_boolean()) return value ? "yes" : "no";
   if (key == "batch" && settings.at("batch_rule") == name_of(BatchRule::kLowered)) return value.dump() + "*";
+  if (const Json least = settings.value("least_" + key, Json()); least.is_number())
+    return lengths_text(least.get<int>(), value);
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
@@ -50,7 +56,7 @@ std::string add_case_columns(const Results& results, DataTable& table) {
     for (const auto& [key, value] : result.requested) {
       // A concurrency is the batch, and a suite's lengths and limits are its own affair.
       const bool is_noise =
-          key == "concurrency" || key == "batch_for" ||
+          (key == "concurrency" && !result.settings.serves_tokens()) || key == "batch_for" ||
           (result.suite && (key == "duration" || key == "warmup" || key == "timeout" || key == "steps"));
       if (!is_noise && cases.back().contains(key) && !contains(keys, key)) keys.push_back(key);
     }
@@ -97,10 +103,12 @@ void add_metric_columns(const Results& results, DataTable& table) {
                : quantity_cell(r.latency_ms.p50, Unit::kMilliseconds).text;
   });
   for (const Metric& metric : metrics()) {
-    if (!metric.has(kColumn)) continue;
+    if (!metric.has(kColumn) && !contains(kServersColumns, metric.label)) continue;
     const bool is_of_requests = metric.field.path[0] == "latency_ms";
-    add(metric.label, [&](const Result& r) {
-      return is_of_requests && !r.settings.serving.scenario ? "" : metric_cell(metric, r).text;
+    add(metric.label, [&](const Result& r) -> std::string {
+      if (r.settings.serves_tokens()) return contains(kServersColumns, metric.label) ? metric_cell(metric, r).text : "";
+      return !metric.has(kColumn) || (is_of_requests && !r.settings.serving.scenario) ? ""
+                                                                                      : metric_cell(metric, r).text;
     });
   }
 }

@@ -64,6 +64,11 @@ void CaseRun::start(std::vector<Placement> placements) {
   }
 }
 
+void CaseRun::finish_alone(Result result) {
+  workers_ = 1;
+  finished_[0] = std::move(result);
+}
+
 void CaseRun::handle(int rank, msg::Message message) {
   std::visit(Overloaded{[&](msg::Progress& now) { on_progress_({now.phase, now.share, now.rate}); },
                         [&](msg::Resolved& resolved) {

@@ -31,6 +31,8 @@ class CaseRun {
 
   // Throws Unsupported.
   void start(std::vector<Placement> placements);
+  // In place of that, for a case that was measured with no worker.
+  void finish_alone(Result result);
   void handle(int rank, msg::Message message);
   // Ends it if it was interrupted, or has run out of time.
   void check_time();

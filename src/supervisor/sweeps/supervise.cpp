@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "analysis/conclude.h"
-#include "supervisor/sweeps/case_run.h"
+#include "supervisor/sweeps/endpoint_case.h"
 
 namespace gradmark {
 namespace {
@@ -73,7 +73,9 @@ Supervised supervise(Leader& leader, const PlannedCase& planned, int most_ranks,
       on_progress({.phase = "running --before-case"});
       run_command_before(leader, *command, runs[0]);
     }
-    if (!runs[0].is_over()) runs[0].start(std::move(placements));
+    if (runs[0].is_over()) return;
+    if (planned.settings.endpoint.url) return run_endpoint_case(leader, planned.settings, runs[0], on_progress);
+    runs[0].start(std::move(placements));
   });
   Result result = runs[0].take_result();
   warn_of_other_inputs(leader.nodes(), last_node, planned.settings, result);

@@ -134,6 +134,7 @@ std::optional<WorkerMessage> WorkerPool::take(const MessageLoop::Event& event) {
 
 void check_workers(const std::vector<PlannedCase>& cases) {
   for (const PlannedCase& planned : cases) {
+    if (planned.settings.endpoint.url) continue;
     const auto& worker = planned.settings.system.worker;
     torch_wheel_variables(worker ? fs::path(*worker) : own_worker());
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text/units.h"
 #include "engines/catalog/abilities.h"
@@ -19,6 +20,7 @@
 #include "worker/setup/resolve_decoder.h"
 #include "worker/setup/resolve_engine.h"
 #include "worker/setup/resolve_int8.h"
+#include "worker/setup/resolve_token_server.h"
 
 namespace gradmark {
 namespace {
@@ -75,7 +77,7 @@ void resolve_input(ResolvedCase& resolved) {
       settings.input.decode_threads.value_or(settings.threads.value_or(1));
 }
 
-void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank) {
+Weights resolve_weights(const Graph& graph, ResolvedCase& resolved) {
   const Case& settings = resolved.settings;
   std::vector<std::string> fresh;
   const std::optional<std::string> file = weights_for(resolved.model, settings);
@@ -86,10 +88,29 @@ void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank)
   if (!fresh.empty())
     resolved.remarks.notes.push_back(
         fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
+  return weights;
+}
+
+void load_model(const Graph& graph, ResolvedCase& resolved, RankResources& rank) {
+  Weights weights = resolve_weights(graph, resolved);
   resolve_int8(resolved, weights, rank.channel);
   EngineSettings with_peers = resolved.engine_settings;
   with_peers.peers = rank.peers.get();
   rank.model = engine_of(*resolved.engine).load(with_peers, std::move(weights));
+}
+
+// The model's FLOPs are those of a request of the mean lengths.
+void resolve_language_server(ResolvedCase& resolved, RankResources& rank) {
+  const Case::Serving& serving = resolved.settings.serving;
+  ModelSize& size = resolved.size;
+  size.sequence_length =
+      std::midpoint(size.sequence_length, serving.least_prompt_tokens.value_or(size.sequence_length));
+  size.new_tokens = std::midpoint(size.new_tokens, serving.least_new_tokens.value_or(size.new_tokens));
+  resolved.graph = resolved.graph_for(1);
+  describe_model(resolved.graph, resolved.model, resolved);
+  resolve_serving_engine(resolved);
+  resolve_token_server(resolved.graph, resolved);
+  rank.weights = resolve_weights(resolved.graph, resolved);
 }
 
 // The first rank of a host preloads the data for all.
@@ -192,6 +213,7 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   // A file with no open axis has no length to be labelled with.
   if (is_onnx_file(resolved.model.name) && resolved.model.sequence_length == 0) settings.size.sequence_length.reset();
   resolved.size = size_for(resolved.model, settings);
+  if (settings.serves_tokens()) return resolve_language_server(resolved, rank);
   resolve_sizes(resolved.size, settings);
   const Graph one = settings.model ? resolved.graph_for(1) : Graph();
   if (settings.model) {

@@ -7,6 +7,8 @@
 namespace gradmark {
 namespace {
 
+constexpr bool kGpuServingIsProven = false;
+
 Optimizer resolve_optimizer(const Model& model, Case& settings) {
   Optimizer optimizer = model.optimizer;
   if (settings.training.optimizer && settings.training.optimizer != optimizer.kind) {
@@ -62,7 +64,45 @@ Precision resolve_precision(const EngineInfo& first, ResolvedCase& resolved) {
   return wanted;
 }
 
+void take_engine(const EngineInfo& info, ResolvedCase& resolved) {
+  Case& settings = resolved.settings;
+  const Engine& engine = engine_of(info);
+  settings.engine = info.name;
+  resolved.engine = &info;
+  resolved.machine.instruction_set = engine.instruction_set();
+  resolved.software.merge(engine.libraries());
+  if (settings.system.isa && !engine.instruction_set().starts_with(*settings.system.isa)) {
+    throw Unsupported(fmt::format("--isa {} was asked for, and {} on this CPU uses {}", *settings.system.isa, info.name,
+                                  engine.instruction_set()),
+                      "drop --isa");
+  }
+}
+
 }  // namespace
+
+void resolve_serving_engine(ResolvedCase& resolved) {
+  Case& settings = resolved.settings;
+  const Device& device = resolved.engine_settings.device;
+  const std::string asked = settings.engine.value_or(kAutoEngine);
+  if (asked != kAutoEngine && asked != kTunedEngine) {
+    throw Unsupported(fmt::format("the {} engine has no continuous batching", asked),
+                      "use --engine tuned, or --scenario offline");
+  }
+  if (asked == kAutoEngine && resolved.on_gpu() && !kGpuServingIsProven) {
+    throw Unsupported("only the tuned engine serves a language model, and that has not yet been proven on a real GPU",
+                      "add --engine tuned; each run compares its logits with torch's");
+  }
+  const EngineInfo& info = engine_info(kTunedEngine, device);
+  const Precision precision = resolve_precision(info, resolved);
+  settings.precision = resolved.engine_settings.precision = precision;
+  if (const auto reason = info.lacks_precision(precision, device)) throw Unsupported(*reason);
+  if (resolved.on_gpu() && (precision == Precision::kInt8 || precision == Precision::kFp8)) {
+    throw Unsupported(fmt::format("the server has no {} products on a GPU", precision),
+                      "drop --precision, and use --quantize for smaller weights");
+  }
+  if (precision == Precision::kInt8 && !settings.serving.quantize) settings.serving.quantize = Quantize::kInt8;
+  take_engine(info, resolved);
+}
 
 void resolve_engine(const Graph& graph, ResolvedCase& resolved) {
   Case& settings = resolved.settings;
@@ -81,25 +121,14 @@ void resolve_engine(const Graph& graph, ResolvedCase& resolved) {
 
   std::optional<Diagnostic> first_reason;
   for (const EngineInfo* info : engines) {
-    const std::string name = info->name;
-    const Engine& engine = engine_of(*info);
     if (auto reason = unsupported_reason(*info, graph, resolved.engine_settings)) {
       if (!first_reason) first_reason = std::move(reason);
       continue;
     }
     if (first_reason)
       resolved.remarks.notes.push_back(
-          fmt::format("{} runs on {}: {}", resolved.model.name, name, first_reason->cause));
-    settings.engine = name;
-    resolved.engine = info;
-    resolved.machine.instruction_set = engine.instruction_set();
-    resolved.software.merge(engine.libraries());
-    if (settings.system.isa && !engine.instruction_set().starts_with(*settings.system.isa)) {
-      throw Unsupported(fmt::format("--isa {} was asked for, and {} on this CPU uses {}", *settings.system.isa, name,
-                                    engine.instruction_set()),
-                        "drop --isa");
-    }
-    return;
+          fmt::format("{} runs on {}: {}", resolved.model.name, info->name, first_reason->cause));
+    return take_engine(*info, resolved);
   }
   throw Unsupported(first_reason.value_or(Diagnostic()));
 }

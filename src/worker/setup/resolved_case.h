@@ -32,6 +32,8 @@ struct ResolvedCase {
   Graph graph;
   std::optional<DataSet> data;
   PipelineOptions pipeline;
+  // For a language model's server, which has no graph of a batch.
+  std::optional<TokenSetup> tokens;
   // Only the estimates.
   Memory memory;
 
@@ -65,8 +67,10 @@ struct RankResources {
   SupervisorChannel& channel;
   // Null unless the case uses collectives.
   std::unique_ptr<MeteredCollectives> peers;
-  // Null if it computes nothing.
+  // Null if it computes nothing, or serves a language model.
   std::unique_ptr<LoadedModel> model;
+  // What a language model's server loads.
+  Weights weights;
 };
 
 }  // namespace gradmark

@@ -10,13 +10,16 @@
 #include "gpu/host/cuda.cuh"
 
 // They need the above.
+#include "engines/cuda/kernels/argmax.cu"
 #include "engines/cuda/kernels/average_pool.cu"
 #include "engines/cuda/kernels/batch_norm_backward.cu"
 #include "engines/cuda/kernels/batch_norm_backward_finalize.cu"
 #include "engines/cuda/kernels/batch_norm_finalize.cu"
 #include "engines/cuda/kernels/batch_norm_statistics.cu"
+#include "engines/cuda/kernels/cache_tokens.cu"
 #include "engines/cuda/kernels/column_sums.cu"
 #include "engines/cuda/kernels/cross_entropy.cu"
+#include "engines/cuda/kernels/dequantize.cu"
 #include "engines/cuda/kernels/dot.cu"
 #include "engines/cuda/kernels/dropout.cu"
 #include "engines/cuda/kernels/embedding.cu"
@@ -27,9 +30,12 @@
 #include "engines/cuda/kernels/largest_magnitude.cu"
 #include "engines/cuda/kernels/layer_norm.cu"
 #include "engines/cuda/kernels/layer_norm_backward.cu"
+#include "engines/cuda/kernels/matrix_vector.cu"
 #include "engines/cuda/kernels/max_pool.cu"
 #include "engines/cuda/kernels/max_pool_backward.cu"
+#include "engines/cuda/kernels/merge_attention.cu"
 #include "engines/cuda/kernels/normalize.cu"
+#include "engines/cuda/kernels/paged_attention.cu"
 #include "engines/cuda/kernels/read_clock.cu"
 #include "engines/cuda/kernels/relu_backward.cu"
 #include "engines/cuda/kernels/resize.cu"
@@ -105,13 +111,16 @@ Binder binder(void (*kernel)(Parameters...)) {
 // NOLINTEND(bugprone-macro-parentheses)
 
 const std::map<std::pair<std::string, int>, Binder> binders{
+    AT_ANY_WIDTH(argmax),
     AT_ANY_WIDTH(average_pool),
     AT_ANY_WIDTH(batch_norm_backward),
     AT_WIDTH(batch_norm_backward_finalize, 1),
     AT_WIDTH(batch_norm_finalize, 1),
     AT_ANY_WIDTH(batch_norm_statistics),
+    AT_ANY_WIDTH(cache_tokens),
     AT_WIDTH(column_sums, 1),
     AT_ANY_WIDTH(cross_entropy),
+    AT_WIDTH(dequantize, 8),
     AT_ANY_WIDTH(dot),
     AT_ANY_WIDTH(dropout),
     AT_ANY_WIDTH(embedding),
@@ -122,9 +131,16 @@ const std::map<std::pair<std::string, int>, Binder> binders{
     AT_WIDTH(largest_magnitude, 8),
     AT_ANY_WIDTH(layer_norm),
     AT_ANY_WIDTH(layer_norm_backward),
+    AT_WIDTH(matrix_vector, 4),
+    AT_WIDTH(matrix_vector, 8),
+    AT_WIDTH(matrix_vector, 16),
+    AT_WIDTH(matrix_vector, 32),
     AT_ANY_WIDTH(max_pool),
     AT_ANY_WIDTH(max_pool_backward),
+    AT_ANY_WIDTH(merge_attention),
     AT_ANY_WIDTH(normalize),
+    AT_WIDTH(paged_attention, 4),
+    AT_WIDTH(paged_attention, 8),
     AT_WIDTH(read_clock, 1),
     AT_ANY_WIDTH(relu_backward),
     AT_WIDTH(resize, 1),

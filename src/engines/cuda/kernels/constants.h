@@ -76,6 +76,25 @@ struct Rotary {
   float direction = 1;
 };
 
+// A server's attention. The KV cache of a layer is [slots, key heads * size], in pages of `page_tokens` slots.
+struct Paging {
+  int heads = 0;
+  int key_heads = 0;
+  int size = 0;
+  int page_tokens = 0;
+  // 0 for none.
+  int window = 0;
+  // The query heads that one block takes, which share a key head, and the parts into which it divides the positions.
+  int group = 1;
+  int splits = 1;
+};
+constexpr int kMostGroup = 4;
+
+// The most rows that matrix_vector() takes.
+constexpr int kMostVectors = 4;
+// Quantised weights share a scale in blocks of this many.
+constexpr int kScaledBlock = 32;
+
 // The side of the squares in which a matrix is rounded to fp8 and transposed.
 constexpr int kFp8Tile = 64;
 

@@ -65,6 +65,16 @@ __device__ __forceinline__ float widen(Type type, unsigned word, int half) {
   return from_fp16(static_cast<unsigned short>(word >> 16 * half));
 }
 
+// A server's weight, without its scale, from a word that holds `in_word` of them. One or two are of that type. Four are
+// in int8, and eight in int4 with 8 added.
+__device__ __forceinline__ float weight_in(Type type, int in_word, unsigned word, int place) {
+  if (in_word == 1) return __uint_as_float(word);
+  if (in_word == 2) return widen(type, word, place);
+  // An integer in the low bits of 2^23 needs no conversion, which is slow.
+  if (in_word == 4) return __uint_as_float(0x4b000000U | ((word >> 8 * place & 0xffU) ^ 0x80U)) - 8388736.0F;
+  return __uint_as_float(0x4b000000U | (word >> 4 * place & 0xfU)) - 8388616.0F;
+}
+
 struct Tensor {
   void* data;
   bool present;

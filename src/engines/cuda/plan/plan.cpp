@@ -49,6 +49,7 @@ std::vector<Tensor> operands_of(const Call& call) {
             all.insert(all.end(), {one.dy, one.gradients[0], one.gradients[1], one.gradients[2]});
             return all;
           },
+          [](const AttendPrompts& one) { return Tensors{one.queries, one.keys, one.values, one.output}; },
           [](const AllReduce& one) { return Tensors{one.values}; }, [](AwaitAllReduces) { return Tensors(); }},
       call);
 }

@@ -56,12 +56,20 @@ struct AttendBackward {
   std::array<Tensor, 3> gradients;
 };
 
+// A server's attention for the rows that are parts of prompts, by LibTorch's fused attention. Each step says which rows
+// those are, and where in the cache their keys and values lie.
+struct AttendPrompts {
+  op::Attention attention;
+  Tensor queries, keys, values, output;
+};
+
 struct AllReduce {
   Tensor values;
 };
 struct AwaitAllReduces {};
 
-using Call = std::variant<Launch, Convolve, Multiply, Attend, AttendBackward, AllReduce, AwaitAllReduces>;
+using Call =
+    std::variant<Launch, Convolve, Multiply, Attend, AttendBackward, AttendPrompts, AllReduce, AwaitAllReduces>;
 std::vector<Tensor> operands_of(const Call& call);
 
 // Calls that are made one after another.
@@ -80,7 +88,8 @@ struct Constant {
   Tensor tensor;
   std::string key;
   Shape shape;
-  // Row-major. They are asked for once, as the plan is loaded.
+  // Row-major. They are asked for once, as the plan is loaded. A KV cache has none: it starts as zeros, and does
+  // change.
   std::function<HostTensor()> values;
 };
 

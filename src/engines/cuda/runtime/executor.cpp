@@ -73,8 +73,10 @@ void Executor::load(const Constant& constant, SharedConstants& constants) {
   const bool is_new = !shared.defined();
   outside_[tensor.buffer.id] = is_new ? at::zeros({static_cast<int64_t>(tensor.bytes())}, arena_.options()) : shared;
   if (!is_new) return;
-  const at::Tensor target = view(tensor, constant.shape);
-  target.copy_(aten::upload(constant.values(), constant.shape, target.options()));
+  if (constant.values) {
+    const at::Tensor target = view(tensor, constant.shape);
+    target.copy_(aten::upload(constant.values(), constant.shape, target.options()));
+  }
   shared = outside_[tensor.buffer.id];
 }
 
@@ -152,6 +154,17 @@ void Executor::attend_backward(const AttendBackward& call) {
   for (size_t i = 0; i < gradients.size(); ++i) lend(call.gradients.at(i), gradients[i]);
 }
 
+void Executor::attend_prompts(const AttendPrompts& call) const {
+  const int64_t size = call.output.channels / call.attention.heads;
+  const auto heads = [&](const at::Tensor& rows) { return rows.unflatten(1, {-1, size}).transpose(0, 1).unsqueeze(0); };
+  for (const auto& [first, count, slots] : prompts_) {
+    heads(view(call.output).narrow(0, first, count))
+        .copy_(aten::dot_product_attention(call.attention, heads(view(call.queries).narrow(0, first, count)),
+                                           heads(view(call.keys).index_select(0, slots)),
+                                           heads(view(call.values).index_select(0, slots)), /*training=*/false));
+  }
+}
+
 void Executor::run_action(size_t index) {
   runs_[index]();
   for (const int buffer : returned_after_[index]) outside_.erase(buffer);
@@ -178,6 +191,7 @@ Executor::Run Executor::prepare(const Call& call) {
                  [&](const Multiply& one) { return [this, &one] { multiply(one); }; },
                  [&](const Attend& one) { return [this, &one] { attend(one); }; },
                  [&](const AttendBackward& one) { return [this, &one] { attend_backward(one); }; },
+                 [&](const AttendPrompts& one) { return [this, &one] { attend_prompts(one); }; },
                  [&](const AllReduce& one) {
                    return [this, values = std::span(static_cast<float*>(address(one.values)), one.values.count())] {
                      pending_.push_back(peers_->all_reduce_async(on_device(values)));

@@ -9,6 +9,14 @@ namespace gradmark::cuda {
 // By Constant::key.
 using SharedConstants = std::map<std::string, at::Tensor>;
 
+// Rows of a server's step that are a part of one prompt.
+struct PromptRows {
+  int64_t first = 0;
+  int64_t count = 0;
+  // On the device: the cache's slots of all the prompt's positions up to the last of these.
+  at::Tensor slots;
+};
+
 // A plan with its memory and kernels on the current device. A step allocates only what its plan borrows, and never
 // waits for the device.
 class Executor {
@@ -23,6 +31,9 @@ class Executor {
   void tune(const std::function<std::vector<at::Tensor>()>& inputs);
   // `before` may be empty.
   void run(const std::vector<at::Tensor>& inputs, const std::function<void(const Action&)>& before);
+
+  // For the steps from here on.
+  void set_prompts(std::vector<PromptRows> prompts) { prompts_ = std::move(prompts); }
 
   // The same memory as a matrix, and with PyTorch's axes for a value or a parameter of that shape.
   at::Tensor view(const Tensor& tensor) const;
@@ -45,6 +56,7 @@ class Executor {
   void multiply(const Multiply& call) const;
   void attend(const Attend& call);
   void attend_backward(const AttendBackward& call);
+  void attend_prompts(const AttendPrompts& call) const;
   // Between a matrix and attention's [N, heads, T, D].
   at::Tensor heads_of(const Tensor& tensor, const Attend& call) const;
   void lend(const Tensor& borrowed, const at::Tensor& heads);
@@ -63,6 +75,7 @@ class Executor {
   Autotuner autotuner_;
   std::vector<Run> runs_;
   std::vector<Work> pending_;
+  std::vector<PromptRows> prompts_;
   int fused_ = 0;
   int choices_ = 0;
 };

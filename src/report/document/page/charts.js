@@ -133,6 +133,26 @@ const CHARTS = {
     ] };
   },
 
+  // role (met or missed), series, line, load, x, y; options.limit
+  load(chart) {
+    const { limit } = chart.options;
+    const marked = limit == null ? [] : [{ x: limit }];
+    const x = decades([...chart.data, ...marked], "x", chart.options.x);
+    const y = axis("y", chart.options.y);
+    const color = colour(chart, "series");
+    const encoding = { x, y, color, shape: shape(chart, "series"), ...tips };
+    return { layer: [
+      { name: "limit", data: { values: marked }, mark: { type: "rule", color: SOFT, strokeDash: [6, 4], aria: false },
+        encoding: { x } },
+      { data: { values: marked }, encoding: { x },
+        mark: { type: "text", text: "limit", color: SOFT, aria: false, align: "left", y: 8, dx: 4 } },
+      { mark: { type: "line", aria: false },
+        encoding: { x, y, color, order: { field: "load" }, detail: { field: "line" } } },
+      { name: "points", transform: only("met"), mark: "point", encoding },
+      { name: "missed", transform: only("missed"), mark: { type: "point", filled: false, fill: "white" }, encoding },
+    ] };
+  },
+
   // role (measured, ideal or projected), series, x, y, low, high, text
   scaling(chart) {
     const x = doublings(chart.data, chart.options.x);
