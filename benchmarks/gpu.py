@@ -215,6 +215,38 @@ def fp8(bench: Bench) -> Iterator[Row]:
     yield Row("train eight of llama-8b's layers: fp8 / bf16", rates["fp8"], rates["bf16"], "tokens/s", 1.25)
 
 
+def served(work: Work, bench: Bench) -> dict[str, Any]:
+    """`work.batch` users each get `work.steps` replies that are as long as their prompts."""
+    lengths = ["--prompt-tokens", work.sequence_length, "--new-tokens", work.sequence_length]
+    load = ["--scenario", "server", "--concurrency", work.batch, "--requests", work.batch * work.steps]
+    with tempfile.TemporaryDirectory() as folder:
+        # The stand-in would take hours over a real model's kernels.
+        keys = ("vocab_size", "hidden_size", "intermediate_size", "num_attention_heads", "num_hidden_layers")
+        Path(folder, "config.json").write_text(json.dumps(dict(zip(keys, (64, 32, 64, 4, 1), strict=True))))
+        model = folder if bench.is_rehearsal else work.model
+        return bench.ours("infer", model, "--engine", "tuned", "--precision", bench.precision, *lengths, *load)
+
+
+def serving_bandwidth(bench: Bench) -> Iterator[Row]:
+    """One round, since loading takes far longer than measuring."""
+    result = served(bench.sized(Work("infer", "llama-8b", 1, 5, 128)), bench)
+    read, peak = result["batching"]["decode_bytes_per_second"], result["peak"]["memory_bytes_per_second"]
+    yield Row("serve llama-8b to one user: read in decode / measured bandwidth", [read / 1e9], [peak / 1e9], "GB/s", 0.8)
+
+
+def serving_race(users: int, bench: Bench) -> Iterator[Row]:
+    work = bench.sized(Work("generate", "llama-1b", users, 5, 128))
+    with closing(bench.peer(EAGER, *bench.options(work))) as peer:
+        peer.wait_until_warm()
+        contenders = {
+            "tuned": lambda: float(served(work, bench)["throughput"]["value"]),
+            "transformers": lambda: float(peer.time(work.steps)["rate"]),
+        }
+        rates = alternate(contenders, bench.rounds)
+    title = f"serve {work.model}, {work.batch} at once: `tuned` / `transformers`, compiled, with a static cache"
+    yield Row(title, rates["tuned"], rates["transformers"], "tokens/s", 1.5)
+
+
 def cold_start(bench: Bench) -> Iterator[Row]:
     """One round, since the peer takes minutes."""
     options = bench.options(bench.sized(RESNET))
@@ -250,9 +282,12 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "tuned-llama-1b": partial(race, LLAMA, "tuned", (COMPILED,), 1.1),
     "tuned-llama-memory": partial(memory, LLAMA, COMPILED, 0.8),
     "tuned-fp8": fp8,
+    "serve-bandwidth": serving_bandwidth,
+    **{f"serve-{users}": partial(serving_race, users) for users in (1, 32)},
 }
 BATCHES = {
-    "torch": [name for name in ROWS if not name.startswith("tuned")],
+    "torch": [name for name in ROWS if not name.startswith(("tuned", "serve"))],
+    "serve": [name for name in ROWS if name.startswith("serve")],
     "tuned": [name for name in ROWS if name.startswith("tuned")],
 }
 

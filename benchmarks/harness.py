@@ -37,6 +37,8 @@ class Settings:
     photos: Path
     isa: str | None = None
     redo_heats: bool = False
+    llama_bench: Path | None = None
+    weights_only: bool = False
 
 
 @dataclass

@@ -52,7 +52,7 @@ def make_conda(build: Path, variant: str, out: Path, scratch: Path) -> Path:
     recipe.parent.mkdir()
     recipe.write_text(
         (ROOT / "packaging" / "recipe.yaml").read_text(encoding="utf-8")
-        + f"\nrequirements:\n  run: {json.dumps(['__glibc >=2.28', *pins])}\n",
+        + f"\nrequirements:\n  run: {json.dumps(['__glibc >=2.28', 'libcurl >=8', *pins])}\n",
         encoding="utf-8",
     )
     subprocess.run(

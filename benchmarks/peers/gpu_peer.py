@@ -17,26 +17,27 @@ BERTS = {"bert-base": (768, 12), "bert-large": (1024, 24)}
 Built = tuple[nn.Module, Callable[[], torch.Tensor], int]
 
 
-def language_model(args: argparse.Namespace) -> Built:
+def causal_model(name: str) -> Any:
     import transformers
 
-    model: nn.Module
-    if args.model == "gpt2":
-        vocabulary = 50257
-        model = transformers.GPT2LMHeadModel(transformers.GPT2Config())
-    else:
-        vocabulary, width, inner, depth, heads, key_heads = LLAMAS[args.model]
-        config = transformers.LlamaConfig(
-            vocab_size=vocabulary,
-            hidden_size=width,
-            intermediate_size=inner,
-            num_hidden_layers=depth,
-            num_attention_heads=heads,
-            num_key_value_heads=key_heads,
-            tie_word_embeddings=True,
-        )
-        model = transformers.LlamaForCausalLM(config)
-    tokens, labels = torch.randint(vocabulary, (2, args.batch, args.sequence_length))
+    if name == "gpt2":
+        return transformers.GPT2LMHeadModel(transformers.GPT2Config())
+    vocabulary, width, inner, depth, heads, key_heads = LLAMAS[name]
+    config = transformers.LlamaConfig(
+        vocab_size=vocabulary,
+        hidden_size=width,
+        intermediate_size=inner,
+        num_hidden_layers=depth,
+        num_attention_heads=heads,
+        num_key_value_heads=key_heads,
+        tie_word_embeddings=True,
+    )
+    return transformers.LlamaForCausalLM(config)
+
+
+def language_model(args: argparse.Namespace) -> Built:
+    model = causal_model(args.model)
+    tokens, labels = torch.randint(model.config.vocab_size, (2, args.batch, args.sequence_length))
 
     def loss() -> torch.Tensor:
         return cross_entropy(model(tokens, use_cache=False).logits.float().flatten(0, 1), labels.flatten())
@@ -122,6 +123,23 @@ def model_job(args: argparse.Namespace) -> timing.Job:
     return timing.Job(step, units, parameters, wait, resume, torch.cuda.empty_cache, peak)
 
 
+def generation_job(args: argparse.Namespace) -> timing.Job:
+    """A step answers a batch of prompts with as many tokens again. On a GPU, a static cache has generate() compile."""
+    with torch.device(args.device):
+        model = causal_model(args.model).to(torch.bfloat16 if args.precision == "bf16" else torch.float32).eval()
+        prompts = torch.randint(model.config.vocab_size, (args.batch, args.sequence_length))
+    model.generation_config.eos_token_id = None
+    options = {"max_new_tokens": args.sequence_length, "do_sample": False, "cache_implementation": "static"}
+
+    def step() -> float:
+        tokens = model.generate(prompts, attention_mask=torch.ones_like(prompts), **options).cpu()
+        if tokens.numel() != 2 * prompts.numel():
+            sys.exit("the replies are not as long as was asked")
+        return 0
+
+    return timing.Job(step, prompts.numel(), sum(parameter.numel() for parameter in model.parameters()))
+
+
 def peak_job(args: argparse.Namespace) -> timing.Job:
     """`--batch` is the side of the matrices. The arrays have as many values as one of them."""
     on_gpu = args.device == "cuda"
@@ -143,10 +161,11 @@ def peak_job(args: argparse.Namespace) -> timing.Job:
 
 
 if __name__ == "__main__":
-    parser = timing.options(__doc__, "train", "infer", "product", "sum", "upload")
+    parser = timing.options(__doc__, "train", "infer", "generate", "product", "sum", "upload")
     parser.add_argument("--compile", action="store_true", help="with CUDA graphs, and frozen in inference")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
     arguments = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
-    timing.run(model_job if arguments.mode in ("train", "infer") else peak_job, arguments)
+    jobs = {"train": model_job, "infer": model_job, "generate": generation_job}
+    timing.run(jobs.get(arguments.mode, peak_job), arguments)

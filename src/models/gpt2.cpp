@@ -11,8 +11,8 @@ void define_gpt2(const Builder& root, const ModelSize& size, const Gpt2Config& c
   const op::LayerNorm norm{c.layer_norm_epsilon};
   const auto matrix = [](int features) { return op::Linear{.features = features, .transposed = true}; };
   const Builder b = transformer_style(root, size);
-  const Value tokens = b.scope("input_ids").indices(c.vocab_size, {size.batch, size.sequence_length});
-  Value x = b.scope("wte").embedding(tokens, c.vocab_size, c.n_embd);
+  const Value tokens = b.scope("input_ids").indices(size.words(c.vocab_size), {size.batch, size.sequence_length});
+  Value x = b.scope("wte").embedding(tokens, size.words(c.vocab_size), c.n_embd);
   x = b.dropout(b.scope("wpe").add_positions(x, "weight", c.n_positions), c.embd_pdrop);
   for (int i = 0; i < size.layers(c.n_layer); ++i) {
     const Builder s = b.scope("h", i);
@@ -23,8 +23,8 @@ void define_gpt2(const Builder& root, const ModelSize& size, const Gpt2Config& c
     y = s.scope("mlp.c_proj").linear(s.activate(y, c.activation_function), matrix(c.n_embd));
     x = s.add(s.dropout(y, c.resid_pdrop), x);
   }
-  predict_tokens(b.scope(c.tie_word_embeddings ? "wte" : "lm_head"), b.scope("ln_f").layer_norm(x, norm), c.vocab_size,
-                 size);
+  predict_tokens(b.scope(c.tie_word_embeddings ? "wte" : "lm_head"), b.scope("ln_f").layer_norm(x, norm),
+                 size.words(c.vocab_size), size);
   b.graph().spare_weights = {".attn.bias", ".attn.masked_bias", "lm_head."};
 }
 

@@ -56,8 +56,8 @@ void define_llama(const Builder& root, const ModelSize& size, const LlamaConfig&
   op::Attention attention{c.num_attention_heads, c.num_key_value_heads, /*causal=*/true,
                           static_cast<float>(c.attention_dropout), rotary_frequencies(c)};
   const Builder b = transformer_style(root, size);
-  const Value tokens = b.scope("input_ids").indices(c.vocab_size, {size.batch, size.sequence_length});
-  Value x = b.scope("model.embed_tokens").embedding(tokens, c.vocab_size, c.hidden_size);
+  const Value tokens = b.scope("input_ids").indices(size.words(c.vocab_size), {size.batch, size.sequence_length});
+  Value x = b.scope("model.embed_tokens").embedding(tokens, size.words(c.vocab_size), c.hidden_size);
   for (int i = 0; i < size.layers(c.num_hidden_layers); ++i) {
     const Builder s = b.scope("model.layers", i);
     attention.window = c.windows.empty() ? 0 : c.windows[i];
@@ -67,7 +67,7 @@ void define_llama(const Builder& root, const ModelSize& size, const LlamaConfig&
     x = s.add(!c.is_sparse.empty() && c.is_sparse[i] ? mixture(s, y, c) : swiglu(s, y, c), x);
   }
   predict_tokens(b.scope(c.tie_word_embeddings ? "model.embed_tokens" : "lm_head"),
-                 b.scope("model.norm").layer_norm(x, norm), c.vocab_size, size);
+                 b.scope("model.norm").layer_norm(x, norm), size.words(c.vocab_size), size);
   b.graph().spare_weights = {"rotary_emb.", "lm_head."};
 }
 

@@ -25,10 +25,13 @@ struct ModelSize {
   bool drops_out = true;
   // The same for a transformer's depth. 0 leaves it whole.
   int most_layers = 0;
+  // The same for a language model's vocabulary.
+  int most_words = 0;
   // In place of the model's own.
   std::optional<op::Normalize> normalize;
 
   int layers(int all) const { return most_layers > 0 ? std::min(most_layers, all) : all; }
+  int words(int all) const { return most_words > 0 ? std::min(most_words, all) : all; }
 };
 
 struct Model {

@@ -19,7 +19,6 @@ std::vector<float> transposed_values(const std::vector<float>& values, size_t ro
 }  // namespace
 
 std::vector<float> joined_values(const DecoderStack& decoder, const std::vector<int>& indices, const Weights& weights) {
-  if (indices.size() == 1) return weights(decoder.parameters[indices[0]]);
   std::vector<float> all;
   for (const int index : indices) {
     const std::vector<float> part = weights(decoder.parameters[index]);
@@ -28,31 +27,43 @@ std::vector<float> joined_values(const DecoderStack& decoder, const std::vector<
   return all;
 }
 
+std::vector<float> matrix_part(const DecoderStack& decoder, const DecoderStack::Matrix& matrix, int index,
+                               const Weights& weights) {
+  std::vector<float> values = weights(decoder.parameters[index]);
+  if (matrix.is_transposed) return transposed_values(values, matrix.inputs);
+  return values;
+}
+
 std::vector<float> matrix_values(const DecoderStack& decoder, const DecoderStack::Matrix& matrix,
                                  const Weights& weights) {
-  if (!matrix.is_transposed) return joined_values(decoder, matrix.weights, weights);
-  const Weights turned{
-      [&](const Parameter& parameter) { return transposed_values(weights(parameter), matrix.inputs); }};
-  return joined_values(decoder, matrix.weights, turned);
+  std::vector<float> all = matrix_part(decoder, matrix, matrix.weights[0], weights);
+  all.reserve(static_cast<size_t>(matrix.count()));
+  for (const int index : std::span(matrix.weights).subspan(1)) {
+    const std::vector<float> part = matrix_part(decoder, matrix, index, weights);
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
 }
 
 QuantizedBlock quantize_block(std::span<const float> values, Quantize quantize) {
   std::array<float, kQuantizedBlock> own{};
   std::ranges::copy(values.first(std::min(values.size(), own.size())), own.begin());
-  float least = 0;
-  float most = 0;
-  float poison = 0;
+  // Without their signs, floats are in the order of their bits, with infinity and NaN last.
+  int32_t above = 0;
+  int32_t below = 0;
   for (const float value : own) {
-    least = std::min(least, value);
-    most = std::max(most, value);
-    poison += 0 * value;
+    const auto bits = std::bit_cast<int32_t>(value);
+    above = std::max(above, bits);
+    below = std::max(below, bits ^ INT32_MIN);
   }
+  // A weight that is no number must still show in the logits.
+  if (!std::isfinite(std::bit_cast<float>(std::max(above, below)))) return {.scale = NAN};
+  const auto most = std::bit_cast<float>(above);
+  const float least = -std::bit_cast<float>(below);
   // int4 has one more negative integer, which the largest value gets.
   const bool is_int8 = quantize == Quantize::kInt8;
   const float exact = is_int8 ? std::max(most, -least) / 127 : (most > -least ? most : least) / -8;
   QuantizedBlock block{.scale = std::bit_cast<float>((std::bit_cast<uint32_t>(exact) + 0xffffU) & 0xffff0000U)};
-  // A weight that is no number must still show in the logits.
-  if (poison != 0) return {.scale = NAN};
   if (std::abs(block.scale) < 1e-30F) return {};
   const float inverse = 1 / block.scale;
   const int highest = is_int8 ? 127 : 7;

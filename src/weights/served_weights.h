@@ -9,7 +9,10 @@
 // A language model's weights as a server holds them.
 namespace gradmark {
 
-// [outputs, inputs], row-major.
+// One of a matrix's weights, as [its outputs, inputs], row-major.
+std::vector<float> matrix_part(const DecoderStack& decoder, const DecoderStack::Matrix& matrix, int index,
+                               const Weights& weights);
+// All of them.
 std::vector<float> matrix_values(const DecoderStack& decoder, const DecoderStack::Matrix& matrix,
                                  const Weights& weights);
 // These parameters, end to end.

@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import yaml
 from gpu.machines import STAND_IN, machine
 from support.folders import with_config
+from support.llama_server import llama_server
 from support.machine import ROOT, finish, free_port, start
 
 A100 = {"name": "NVIDIA A100-SXM4-40GB", "uuid": "GPU-10000000", "capability": 80, "memory_mib": 40960, "used_mib": 1}
@@ -39,6 +41,9 @@ SMALLER = {
     "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2"},
     "--nodes": {"4": "2"},
     "--sequence-length": {"4096": "8"},
+    "--prompt-tokens": {"128-1024": "2-4"},
+    "--new-tokens": {"128": "2"},
+    "--tpot-limit": {"100ms": "2s"},
     "--batch": {"1": "1", "32": "2", "32,256": "2,4", "128": "4"},
 }
 RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "/mnt/test": "test", "Qwen/Qwen3-8B": "./tiny"}
@@ -82,18 +87,22 @@ def made_small(words):
     ]
     if name is None or None in small or any(word.startswith("/") for word in small):
         raise CannotRun(words)
+    if name == "infer" and "--ttft-limit" in words:
+        return small + ["--requests", "4", "--warmup", "0"] + ([] if "--endpoint" in words else [*LIGHT, "--batch", "2"])
     # One epoch of the small data set is short already.
     return small + (["--warmup", "0", "--batch", "8"] if "--epochs" in words else ADDED[name])
 
 
 class Terminal:
-    def __init__(self, gpus):
+    def __init__(self, gpus, endpoint=None):
         self.gpus = gpus
+        self.endpoint = endpoint
         self.pods = None
         self.logs = None
 
     def type(self, words):
         """Returns what the command printed, or wrote into a report."""
+        words = [self.endpoint if before == "--endpoint" else word for before, word in zip(["", *words], words, strict=False)]
         if words[-2:-1] == [">"]:
             Path(words[-1]).write_text(self.type(words[:-2]))
             return ""
@@ -181,6 +190,10 @@ EXPECTED = {
         [],
         ["GPUs needed", "sent by each rank a step", "a million tokens", "is cheapest", "A projection"],
     ),
+    "Choose a GPU for serving": (
+        [A100],
+        ["requests/s keep p99 TTFT", "is cheapest, serving .* a million output tokens", "vllm serves .* that tuned got"],
+    ),
     "Move off tf_cnn_benchmarks": ([A100], [r"total images/sec: \d", r"300 .*imported"]),
 }
 
@@ -190,8 +203,9 @@ def test_recipe(title):
     gpus, promises = EXPECTED[title]
     Path("old.log").write_text(OLD_LOG)
     with_config("tiny")
-    terminal = Terminal(list(gpus))
-    shown = "\n".join(terminal.type(words) for words in RECIPES[title])
+    with llama_server(Path()) if any("--endpoint" in words for words in RECIPES[title]) else nullcontext() as url:
+        terminal = Terminal(list(gpus), url)
+        shown = "\n".join(terminal.type(words) for words in RECIPES[title])
     assert [promise for promise in promises if not re.search(promise, shown)] == [], shown
 
 

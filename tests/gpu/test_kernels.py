@@ -27,7 +27,16 @@ def compiled(*work, capability):
 @pytest.mark.parametrize("capability", [70, 75, 80, 90, 100])
 def test_every_kernel_compiles_with_no_spills(capability):
     of_transformers = compiled("every-transformer-operation", "train", "fp8", 4, capability=capability)
-    assert compiled("every-operation", "train", "fp16", 256, capability=capability) | of_transformers == KERNELS
+    of_server = compiled("llama-8b", "serve", "fp16+int4", 4, capability=capability)
+    of_images = compiled("every-operation", "train", "fp16", 256, capability=capability)
+    assert of_images | of_transformers | of_server == KERNELS
+
+
+@pytest.mark.parametrize(
+    ("model", "precision", "rows"), [("llama-8b", "bf16", 1), ("llama-1b", "bf16+int8", 32), ("gpt2", "fp32", 4)]
+)
+def test_a_servers_other_steps_do_too(model, precision, rows):
+    assert "paged_attention" in compiled(model, "serve", precision, rows, capability=90)
 
 
 @pytest.mark.parametrize(("mode", "precision"), [("train", "bf16"), ("train", "fp32"), ("infer", "int8")])

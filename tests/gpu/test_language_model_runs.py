@@ -34,6 +34,12 @@ def test_fp8_trains_as_bf16_does(engine):
     assert any("agrees with the torch engine's" in note for note in narrow["notes"]) == (engine == "tuned")
 
 
+def test_the_check_of_a_step_is_in_fp8_where_four_sequences_would_not_be():
+    work = ("--batch", 8, "--sequence-length", 2, "--warmup", 0, "--steps", 1, "--engine", "tuned", "--precision", "fp8")
+    (got,) = in_fp8("train", with_config("m"), *work)
+    assert any("a step at batch 8 agrees" in note for note in got["notes"])
+
+
 def test_fp8_generates_and_is_refused_where_it_would_do_nothing():
     work = ("--precision", "bf16,fp8", "--warmup", 0, "--steps", 1)
     in_fp8("infer", with_config("m"), "--prompt-tokens", 5, "--new-tokens", 2, *work)
@@ -60,3 +66,33 @@ def test_experts_run_on_torch_alone():
     plain, tuned = results("train", folder, *SHORT, "--steps", 2, "--engine", "torch,tuned", **GPU)
     assert (plain["status"], tuned["status"]) == ("valid", "unsupported")
     assert plain["experts"]["imbalance"] >= 1
+
+
+SERVED = ("--prompt-tokens", "5-20", "--new-tokens", "3-6", "--concurrency", 3, "--requests", 6, "--warmup", 1)
+
+
+def test_a_server_replays_its_decode_steps_and_checks_its_logits():
+    folder = with_config("m", num_key_value_heads=2)
+    work = ("infer", folder, *SERVED, "--prefill-chunk", 8)
+    for got in results(*work, "--engine", "tuned", "--quantize", "int8,int4", **GPU):
+        assert (got["status"], got["queue"]["captured"], got["generation"]["failed"]) == ("valid", True, 0)
+        assert 0 < got["arithmetic_error"] < 0.02
+        assert got["batching"]["bandwidth_share"] > 0
+    assert "add --engine tuned" in result(*work, code=1, **GPU)["reasons"][0]
+
+
+@pytest.mark.skipif(DEVICE != "stand-in", reason="only the stand-in can break a kernel")
+@pytest.mark.parametrize(
+    "kernel", ["argmax", "cache_tokens", "dequantize", "matrix_vector", "merge_attention", "paged_attention"]
+)
+def test_a_server_with_a_broken_kernel_gives_no_figure(kernel):
+    work = ("infer", with_config("m", hidden_size=128, num_attention_heads=1), "--engine", "tuned", "--quantize", "int8")
+    few = ("--prompt-tokens", 2, "--new-tokens", 1, "--requests", 1, "--warmup", 0)
+    got = result(*work, *few, program=STAND_IN, env=GPU["env"] | {"STAND_IN_BROKEN": kernel}, code=1)
+    assert (got["status"], got["throughput"]) == ("invalid", None)
+
+
+def test_a_gpu_serves_no_experts():
+    folder = with_config("m", model_type="mixtral", num_key_value_heads=2, num_local_experts=4, num_experts_per_tok=2)
+    got = result("infer", folder, *SERVED, "--engine", "tuned", code=1, **GPU)
+    assert (got["status"], "cannot serve a mixture of experts" in got["reasons"][0]) == ("unsupported", True)

@@ -29,6 +29,17 @@ def made_up(rate, label="lab", more=None, **case):
     return result
 
 
+def served(label, price, users, rate, ttft, tpot, trial=None, **case):
+    """A language model's server under that many users, with its p99s in milliseconds."""
+    trial = {"rate": rate / 64, "served_rate": rate / 64, "requests": 300, "failed": 0, "passed": True} | (trial or {})
+    trial |= {"concurrency": users, "tokens_per_second": rate, "first_token_p99_ms": ttft, "tpot_p99_ms": tpot}
+    usual = {"mode": "infer", "model": "llama-8b", "engine": "tuned", "scenario": "server", "price": price}
+    usual |= {"prompt_tokens": 128, "new_tokens": 64, "concurrency": users, "batch": users}
+    result = made_up(rate, label, {"serving": {"rate": rate / 64, "trials": [trial]}}, **usual | case)
+    result["requested"]["batch"] = "auto"
+    return result | {"throughput": result["throughput"] | {"unit": "tokens/s"}}
+
+
 def on_gpu(name, count=1, hosts=1, **facts):
     gpu = {"name": name, "uuid": "GPU-1", "board_uuid": "GPU-1"} | facts
     ranks = [{"rank": i, "host": f"node{i % hosts}", "device": f"cuda:{i // hosts}", "gpu": gpu} for i in range(count)]

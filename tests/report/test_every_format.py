@@ -20,6 +20,10 @@ RUNS = {
     f"train mnist-mlp --ranks 2 --project 8 {QUICK}": ["bus bandwidth", "exchange wait"],
     f"infer llama --config config.json --prompt-tokens 4 --new-tokens 3 {QUICK}": ["TTFT", "ITL"],
     "infer mnist-mlp --scenario server --latency-limit 10s --steps 20 --batch 2": ["served/s", "p99 under 10.0 s"],
+    "infer llama --config config.json --prompt-tokens 4 --new-tokens 3 --ttft-limit 9s --requests 20 --batch 2": [
+        "TPOT",
+        "requests/s keep p99 TTFT",
+    ],
     f"train {SMALL} --data shards --emulate 300 --no-decode --cache cold": ["MLPerf Storage", "read time"],
     "data bench shards --batch 2 --duration 0.2s": ["decode and augment"],
     "probe": ["fp32", "memory"],

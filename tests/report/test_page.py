@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from made_up import SCHEMA_1, made_up, on_gpu, save
+from made_up import SCHEMA_1, made_up, on_gpu, save, served
 from support.browser import CHROMIUM, Browser
 from support.machine import ROOT, TINY, gradmark, need, results, wait_for
 
@@ -55,6 +55,14 @@ def page_of(*found, options=()):
 
 def marks(chart, layer):
     return [mark for mark in chart["marks"] if mark["layer"] == layer]
+
+
+def test_servers_are_drawn_against_their_limits(browser):
+    found = [served("a", "2", *point) for point in [(1, 100, 20, 10), (16, 1000, 200, 15), (64, 2000, 900, 30)]]
+    first_token, each_token = charts_in(browser, page_of(*found, options=("--ttft-limit", "500ms")))["load"]
+    (limit,), (missed,) = marks(first_token, "limit"), marks(first_token, "missed")
+    assert max(point["x"] for point in marks(first_token, "points")) < limit["x"] < missed["x"]
+    assert [len(marks(each_token, layer)) for layer in ("limit", "points", "missed")] == [0, 2, 1]
 
 
 def test_a_sweep_writes_a_report_that_draws_what_was_measured(browser, real):

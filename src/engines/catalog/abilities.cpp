@@ -35,20 +35,29 @@ bool has_sequences(const Graph& graph) {
 // What transformers are made of, for a node of [N, T, C].
 bool cuda_compiles_sequence(const Graph& graph, const Node& node) {
   const int id = id_of(graph, node);
-  if (node.is<op::Reshape>()) {
-    // Only where a feature map's pixels become tokens.
+  // Only where a feature map's pixels become tokens.
+  const auto makes_tokens = [&](const op::Reshape&) {
     const Shape& map = graph.input_of(node).shape;
     return map.size() == 4 && map[0] == node.shape[0] && map[1] == node.shape[1] && id != graph.output &&
            std::ranges::all_of(graph.nodes, [&](const Node& other) {
              return !contains(other.inputs, id) || other.is<op::Transpose>();
            });
-  }
-  if (const auto* attention = std::get_if<op::Attention>(&node.operation))
-    return node.inputs.size() == 3 || attention->frequencies.empty();
-  if (const auto* concat = std::get_if<op::Concat>(&node.operation)) return concat->axis == 1;
-  return node.is<op::Embedding, op::Positions, op::Learned, op::LayerNorm, op::Linear, op::Add, op::Dropout,
-                 op::Transpose>() ||
-         node.is(op::Activation::kGelu) || node.is(op::Activation::kGeluTanh) || is_in_swiglu(graph, id);
+  };
+  return std::visit(
+      Overloaded{
+          makes_tokens,
+          [&](const op::Attention& attention) { return node.inputs.size() == 3 || attention.frequencies.empty(); },
+          [](const op::Concat& concat) { return concat.axis == 1; },
+          [&](op::Activation kind) {
+            return kind == op::Activation::kGelu || kind == op::Activation::kGeluTanh || is_in_swiglu(graph, id);
+          },
+          [&](const op::Multiply&) { return is_in_swiglu(graph, id); },
+          [](const OneOf<op::Embedding, op::Positions, op::Learned, op::LayerNorm, op::Linear, op::Add, op::Dropout,
+                         op::Transpose> auto&) { return true; },
+          [](const OneOf<op::Input, op::Normalize, op::Conv, op::BatchNorm, op::Relu, op::MaxPool, op::AveragePool,
+                         op::GlobalAveragePool, op::Summarize, op::OneHot, op::Lstm, op::CrossEntropy,
+                         op::BinaryCrossEntropy, op::MultiBox, op::Dot, op::Experts> auto&) { return false; }},
+      node.operation);
 }
 
 // What image classifiers are made of.
@@ -200,14 +209,13 @@ std::vector<int> int8_convolutions(const Graph& graph, const Device& device) {
   return ids;
 }
 
-// cuBLAS wants each side of such a product in sixteens, and a weight's gradient sums over the tokens.
+// A weight's gradient sums over the tokens.
 bool multiplies_in_fp8(const Graph& graph, int id, Mode mode) {
-  constexpr int kUnit = 16;
   const Node& node = graph.nodes[id];
   if (!node.is<op::Linear>() || node.shape.size() != 3 || id == graph.output) return false;
   const Parameter& weight = graph.parameters[node.parameters[0]];
-  return !weight.may_be_fresh && weight.shape[0] % kUnit == 0 && weight.shape[1] % kUnit == 0 &&
-         (mode != Mode::kTrain || node.shape[0] * node.shape[1] % kUnit == 0);
+  return !weight.may_be_fresh && weight.shape[0] % kFp8Unit == 0 && weight.shape[1] % kFp8Unit == 0 &&
+         (mode != Mode::kTrain || node.shape[0] * node.shape[1] % kFp8Unit == 0);
 }
 
 std::optional<Diagnostic> onnxruntime_lacks(const Graph& graph) {

@@ -27,6 +27,8 @@ std::vector<bool> cuda_stores_in_int8(const Graph& graph);
 // The convolutions that the tuned engine then multiplies in int8.
 std::vector<int> int8_convolutions(const Graph& graph, const Device& device);
 
+// cuBLAS wants each side of an fp8 product in multiples of this.
+constexpr int kFp8Unit = 16;
 // Whether a node's products are in fp8, where that is the precision: a transformer's linear layers, but not its head or
 // LoRA's adapters.
 bool multiplies_in_fp8(const Graph& graph, int id, Mode mode);

@@ -97,7 +97,8 @@ void add_measurements(Document& document, const Study& study) {
   Section section{
       "Measurements",
       "From each figure's first run. Latency is that of a step, or of a request where there is a scenario. TTFT is the "
-      "time to the first token, ITL the time between tokens, TPOT a request's mean time per output token, MFU the "
+      "time to the first token, ITL the time between tokens, TPOT a request's mean time per output token, E2E its "
+      "whole time, MFU the "
       "share "
       "of the peak FLOP/s, and MBU that of the memory's bandwidth."};
   Figures links = study.figures();

@@ -1,9 +1,13 @@
 #include "worker/jobs/after_window.h"
 #include <fmt/format.h>
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "device/gpu.h"
 #include "engines/arithmetic.h"
+#include "engines/catalog/abilities.h"
 #include "engines/registry.h"
 #include "engines/self_check.h"
 #include "machine/memory.h"
@@ -23,6 +27,14 @@ void compare_with_reference(const ResolvedCase& resolved, Measurements& measured
   // A transformer's layers are all alike, and the host must hold three sets of its gradients.
   size.most_layers = 2;
   size.sequence_length = std::min(size.sequence_length, kComparedLength);
+  // Training multiplies in fp8 only if the tokens come in sixteens, and the check must take the path that was timed.
+  const auto fp8_products = [&](const Graph& graph) {
+    return std::ranges::any_of(std::views::iota(0, static_cast<int>(graph.nodes.size())),
+                               [&](int id) { return multiplies_in_fp8(graph, id, size.mode); });
+  };
+  while (resolved.engine_settings.precision == Precision::kFp8 && size.batch < kFp8Unit &&
+         !fp8_products(resolved.model.build(size)))
+    size.batch = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size.batch) + 1));
   const Deviation deviation =
       check_model(engine_of(*resolved.engine), resolved.engine_settings, resolved.model.build(size));
   release_gpu_memory();

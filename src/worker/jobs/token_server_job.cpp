@@ -20,6 +20,7 @@ namespace gradmark {
 namespace {
 
 constexpr int kCheckedTokens = 40;
+constexpr int kCheckedWords = 4096;
 constexpr double kBandwidthSeconds = 0.5;
 
 class SampledBatcher final : public Batcher {
@@ -90,11 +91,12 @@ class TokenServerJob final : public Job {
   void check_logits(Measurements& measured) const {
     rank_->channel.progress("comparing logits with the torch engine's");
     make_room();
-    // The layers are all alike.
+    // The layers are all alike. A GPU's kernels are compiled for their sizes, so there the vocabulary stays whole.
     const Graph graph =
         resolved_->model.build({.mode = Mode::kInfer,
                                 .sequence_length = std::min(kCheckedTokens, resolved_->model.longest_sequence),
-                                .most_layers = 2});
+                                .most_layers = 2,
+                                .most_words = resolved_->on_gpu() ? 0 : kCheckedWords});
     const Deviation deviation =
         check_decoder(engine_of(*resolved_->engine), resolved_->engine_settings, graph, setup_->format);
     if (std::isfinite(deviation.error)) measured.arithmetic_error = deviation.error;

@@ -93,6 +93,11 @@ void resolve_serving_engine(ResolvedCase& resolved) {
                       "add --engine tuned; each run compares its logits with torch's");
   }
   const EngineInfo& info = engine_info(kTunedEngine, device);
+  if (settings.serving.quantize && !settings.precision && !resolved.on_gpu()) {
+    resolved.remarks.notes.emplace_back(
+        "only the weights are quantised; --precision int8 also multiplies in integers, as llama.cpp does, which is "
+        "faster");
+  }
   const Precision precision = resolve_precision(info, resolved);
   settings.precision = resolved.engine_settings.precision = precision;
   if (const auto reason = info.lacks_precision(precision, device)) throw Unsupported(*reason);

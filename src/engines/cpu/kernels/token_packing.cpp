@@ -61,14 +61,13 @@ void pack_row(const Lane& lane, std::span<const float> row) {
 
 }  // namespace
 
-void pack_panel(const PackedMatrix& matrix, std::span<const float> values, int64_t panel) {
+void pack_panel(const PackedMatrix& matrix, std::span<const float> values, Interval outputs, int64_t panel) {
   constexpr std::array kPackers{pack_row<Packing::kFp32>, pack_row<Packing::kBf16>, pack_row<Packing::kInt8>,
                                 pack_row<Packing::kInt4>};
-  const int64_t first = panel * PackedMatrix::panel_outputs();
-  for (int64_t output = first; output < std::min<int64_t>(matrix.outputs, first + PackedMatrix::panel_outputs());
-       ++output) {
-    kPackers.at(static_cast<int>(matrix.packing))({matrix, static_cast<int>(output)},
-                                                  values.subspan(output * matrix.inputs, matrix.inputs));
+  const int64_t end = std::min(outputs.end, (panel + 1) * PackedMatrix::panel_outputs());
+  for (int64_t output = std::max(outputs.begin, panel * PackedMatrix::panel_outputs()); output < end; ++output) {
+    kPackers.at(static_cast<int>(matrix.packing))(
+        {matrix, static_cast<int>(output)}, values.subspan((output - outputs.begin) * matrix.inputs, matrix.inputs));
   }
 }
 

@@ -33,8 +33,8 @@ struct PackedMatrix {
   int64_t words_in_panel() const { return blocks() * vectors_in_block(packing) * lanes(); }
 };
 
-// `values` are [outputs, inputs]. The panel's words must be zeros.
-void pack_panel(const PackedMatrix& matrix, std::span<const float> values, int64_t panel);
+// `values` are the rows of those outputs, of which it takes what belongs in this panel. Their words must be zeros.
+void pack_panel(const PackedMatrix& matrix, std::span<const float> values, Interval outputs, int64_t panel);
 // One output's weights, as an embedding reads them.
 void unpack_row(const PackedMatrix& matrix, int output, float* row);
 

@@ -1,5 +1,7 @@
 #include "engines/cpu/serving/packed_decoder.h"
 
+#include <omp.h>
+
 #include "weights/served_weights.h"
 
 namespace gradmark::cpu {
@@ -25,17 +27,30 @@ PackedDecoder::PackedDecoder(const DecoderStack& decoder, const DecoderFormat& f
     for (const int index : matrix->biases) is_in_matrix[index] = true;
   }
   arena_.allocate();
+  // Each thread first touches the panels that it will read, so that they lie on its own memory node.
+#pragma omp parallel num_threads(threads)
+  for (const auto& [matrix, buffer] : buffers) {
+    const kernels::PackedMatrix& packed = matrices_[matrix->weights[0]];
+    const kernels::Interval own = kernels::Interval{0, packed.panels()}.share(omp_get_thread_num(), threads);
+    std::fill_n(arena_.at<uint32_t>(buffer) + own.begin * packed.words_in_panel(), own.size() * packed.words_in_panel(),
+                0);
+  }
   for (const auto& [matrix, buffer] : buffers) {
     kernels::PackedMatrix& packed = matrices_[matrix->weights[0]];
     packed.words = arena_.at<uint32_t>(buffer);
-    const std::vector<float> values = matrix_values(decoder, *matrix, weights);
-    const int64_t panels = packed.panels();
-    // Each thread first touches about the panels that it will read.
+    kernels::Interval outputs;
+    for (const int index : matrix->weights) {
+      const std::vector<float> values = matrix_part(decoder, *matrix, index, weights);
+      outputs = {outputs.end, outputs.end + std::ssize(values) / matrix->inputs};
+      const int64_t each = kernels::PackedMatrix::panel_outputs();
+      const int64_t end = kernels::divide_up(outputs.end, each);
 #pragma omp parallel for schedule(static) num_threads(threads)
-    for (int64_t panel = 0; panel < panels; ++panel) kernels::pack_panel(packed, values, panel);
+      for (int64_t panel = outputs.begin / each; panel < end; ++panel)
+        kernels::pack_panel(packed, values, outputs, panel);
+    }
     if (matrix->biases.empty()) continue;
     std::vector<float>& bias = plain_[matrix->biases[0]] = joined_values(decoder, matrix->biases, weights);
-    bias.resize(panels * kernels::PackedMatrix::panel_outputs());
+    bias.resize(packed.panels() * kernels::PackedMatrix::panel_outputs());
     packed.bias = bias.data();
   }
   for (size_t index = 0; index < plain_.size(); ++index) {
