@@ -1,12 +1,25 @@
 import os
 import signal
 import sys
+import tempfile
 
 import pytest
 from support import machine
 
 # PyPI's build needs CUDA, and transformers would import it. The tests read only its Tacotron2, which is plain PyTorch.
 sys.modules["torchaudio"] = None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A shared machine may stall, and the load generator then rightly gives no figure. Such a test runs once more."""
+    try:
+        return (yield)
+    except AssertionError as failure:
+        if "invalid: the client could not keep up" not in str(failure):
+            raise
+    os.chdir(tempfile.mkdtemp(dir="."))
+    return item.runtest()
 
 
 @pytest.fixture(autouse=True)

@@ -110,7 +110,7 @@ std::vector<CaseOption> make_options() {
       {"scenario", "NAME,...", named(AT(serving.scenario)), kServing, kInfer, kWork,
        "offline, single-stream or server", "offline", {kInference, kCompute}, kForEndpoints},
       {"latency-limit", "TIME,...", parsed(AT(serving.latency_limit), parse_latency_limit), kServing, kInfer, kWork,
-       "the p99 that the server must keep, such as 100ms", "", {kInference}},
+       "the p99 that the server must keep, such as 100ms", "", {kInference}, kForEndpoints},
       {"prompt-tokens", "N,...", stored(AT(serving.prompt_tokens), parse_prompt_tokens), kServing, kInfer, kWork,
        "for language models; a server also takes a range, such as 128-1024", "128", {kInference, kLanguageModel},
        kForEndpoints},

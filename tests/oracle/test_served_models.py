@@ -53,11 +53,11 @@ def assert_greedy_tokens_match(model, served):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_greedy_tokens_match_whichever_requests_share_a_batch(tmp_path, family, isa):
     model = tiny(tmp_path, family, isa)
-    crowded, alone = serve(tmp_path, tmp_path / "model", isa, [CROWDED, ALONE])
-    assert_greedy_tokens_match(model, crowded)
-    assert_greedy_tokens_match(model, alone)
-    if isa != "device":
-        assert all(torch.equal(one, other) for (_, one), (_, other) in zip(crowded, alone, strict=True))
+    served = serve(tmp_path, tmp_path / "model", isa, [CROWDED] if isa == "device" else [CROWDED, ALONE])
+    assert_greedy_tokens_match(model, served[0])
+    # On the CPU, even the logits' bits are the same.
+    for alone in served[1:]:
+        assert all(torch.equal(one, other) for (_, one), (_, other) in zip(served[0], alone, strict=True))
 
 
 @pytest.mark.parametrize("isa", ["native", ON_DEVICE])

@@ -22,7 +22,8 @@ def _no_key_of_the_users(monkeypatch):
 
 
 def measure(server, *options, **more):
-    return result("infer", "org/Model-8B", "--endpoint", server.url, *SHORT, *options, **more)
+    usual = [word for name, value in zip(SHORT[::2], SHORT[1::2], strict=True) if name not in options for word in (name, value)]
+    return result("infer", "org/Model-8B", "--endpoint", server.url, *usual, *options, **more)
 
 
 def said(got):

@@ -78,8 +78,8 @@ def test_rounds_of_equal_prompts_stay_the_default():
 def test_compare_pairs_equal_loads_and_the_report_gives_a_command_that_runs():
     for out in ("a", "b"):
         gradmark("infer", with_config("m"), *LENGTHS, "--concurrency", "1,2", "--batch", 4, "--requests", 4, "--out", out)
-    printed = json.loads(gradmark("compare", "a", "b", "--format", "json", "--table", "all").stdout)
-    assert len(printed["tables"]["comparison"]) == 2
+    pairs = json.loads(gradmark("compare", "a", "b", "--format", "json", "--table", "all").stdout)["tables"]["pairs"]
+    assert ["1 user" in pairs[0]["case"], "2 users" in pairs[1]["case"], len(pairs)] == [True, True, 2]
     rows = json.loads(gradmark("report", "a", "--format", "json", "--table", "results").stdout)["tables"]["results"]
     again = result(*rows[1]["command"].split()[1:])
     assert again["case"] == json.loads(max(Path("a").glob("*.json")).read_text())["case"]

@@ -68,7 +68,7 @@ double memory_without_cache(const TokenSetup& setup, bool on_gpu) {
       (row + 2 * decoder.width()) * setup.most_rows() + static_cast<double>(setup.batch) * decoder.vocabulary();
   // A matrix is loaded through fp32. A GPU has a plan for each size of step, and its libraries take some too.
   return DecoderCounts(decoder, setup.format).weight_bytes + 4 * largest +
-         (on_gpu ? 8 * working * size_of(setup.format.type) + 1e9 : 4 * working + 50e6);
+         (on_gpu ? 8 * working * size_of(setup.format.type) + 5e8 : 4 * working + 50e6);
 }
 
 void resolve_token_server(const Graph& graph, ResolvedCase& resolved) {

@@ -130,6 +130,8 @@ Tensor ServedMatrices::add_product(const DecoderStack::Matrix& matrix, const Ten
     Grid grid = plan_->row_grid(outputs, std::min(kWarp, (matrix.inputs + width - 1) / width) * plan_->width_for(8));
     grid.tiling.channels = matrix.inputs;
     grid.width = width;
+    // Several vectors need the registers of a smaller block.
+    if (x.rows > 1 && grid.tiling.lanes * grid.tiling.block_rows == kernels::kMostThreads) grid.tiling.block_rows /= 2;
     plan_->add(launch("matrix_vector", grid, {x, from.weights, from.scales, bias, y}, static_cast<int>(x.rows)));
     return y;
   }
