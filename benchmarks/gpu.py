@@ -231,7 +231,9 @@ def serving_bandwidth(bench: Bench) -> Iterator[Row]:
     """One round, since loading takes far longer than measuring."""
     result = served(bench.sized(Work("infer", "llama-8b", 1, 5, 128)), bench)
     read, peak = result["batching"]["decode_bytes_per_second"], result["peak"]["memory_bytes_per_second"]
-    yield Row("serve llama-8b to one user: read in decode / measured bandwidth", [read / 1e9], [peak / 1e9], "GB/s", 0.8)
+    yield Row(
+        "serve llama-8b to one user: read in decode / measured bandwidth", [read / 1e9], [peak / 1e9], "GB/s", 0.8
+    )
 
 
 def serving_race(users: int, bench: Bench) -> Iterator[Row]:

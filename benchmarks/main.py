@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import compute
+import llm_serving
 import reports
 import scaling
-import serving
 import storage
 import tuned
 from harness import HEADING, ROOT, Settings, UnavailableError, cpu_fact
@@ -33,7 +33,7 @@ COMPARISONS = {
     "shards": scaling.shards,
     "projection": scaling.projection,
     "reports": reports.many,
-    **serving.COMPARISONS,
+    **llm_serving.COMPARISONS,
 }
 
 
@@ -50,7 +50,9 @@ def main() -> int:
     parser.add_argument("--redo-heats", action="store_true", help="for `tuned`: find the fastest peers anew")
     parser.add_argument("--prepare", action="store_true", help="for `tuned`: only compile and export the peers' models")
     parser.add_argument(
-        "--llama-bench", type=Path, help="for `serve-*`: a llama-batched-bench built for this CPU; conda-forge's has no AVX"
+        "--llama-bench",
+        type=Path,
+        help="for `serve-*`: a llama-batched-bench built for this CPU; conda-forge's has no AVX",
     )
     parser.add_argument("--weights-only", action="store_true", help="for `serve-*`: keep our products in fp32")
     parser.add_argument(
@@ -67,7 +69,9 @@ def main() -> int:
         parser.error(f"--isa and --prepare do not apply to {', '.join(others)}; run those without them")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    settings = Settings(args.rounds, args.scratch, args.photos, args.isa, args.redo_heats, args.llama_bench, args.weights_only)
+    settings = Settings(
+        args.rounds, args.scratch, args.photos, args.isa, args.redo_heats, args.llama_bench, args.weights_only
+    )
     if args.prepare:
         for name in names:
             if name in tuned.RACES:

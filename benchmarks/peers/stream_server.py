@@ -18,7 +18,12 @@ def chunk(text: str) -> bytes:
 def event(content: str, finish_reason: str | None = None, **more: object) -> bytes:
     """As long as vLLM's."""
     choice = {"index": 0, "delta": {"content": content}, "logprobs": None, "finish_reason": finish_reason}
-    fields = {"id": "chatcmpl-" + 32 * "0", "object": "chat.completion.chunk", "created": 1700000000, "model": "scripted"}
+    fields = {
+        "id": "chatcmpl-" + 32 * "0",
+        "object": "chat.completion.chunk",
+        "created": 1700000000,
+        "model": "scripted",
+    }
     return chunk(f"data: {json.dumps(fields | {'choices': [choice]} | more)}\n\n")
 
 

@@ -46,7 +46,14 @@ def main() -> None:
     writer.add_layer_norm_rms_eps(1e-5)
     add_vocabulary(writer, vocabulary)
 
-    outputs = {"attn_q": width, "attn_k": keys, "attn_v": keys, "attn_output": width, "ffn_gate": inner, "ffn_up": inner}
+    outputs = {
+        "attn_q": width,
+        "attn_k": keys,
+        "attn_v": keys,
+        "attn_output": width,
+        "ffn_gate": inner,
+        "ffn_up": inner,
+    }
     block: dict[str, tuple[int, ...]] = {name: (count, width) for name, count in outputs.items()}
     block |= {"attn_norm": (width,), "ffn_norm": (width,), "ffn_down": (width, inner)}
     shapes = {f"blk.{layer}.{name}": shape for layer in range(depth) for name, shape in block.items()}

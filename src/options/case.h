@@ -64,12 +64,13 @@ struct Case {
     // Requests a second.
     std::optional<double> rate;
     // Seconds.
-    std::optional<double> ttft_limit, tpot_limit;
+    std::optional<double> ttft_limit, tpot_limit, request_timeout;
     std::optional<Quantize> quantize;
     // Bytes.
     std::optional<int64_t> kv_cache;
     std::optional<int> prefill_chunk;
 
+    double seconds_for_request() const { return request_timeout.value_or(300); }
     bool has_token_limits() const { return ttft_limit || tpot_limit; }
     bool operator==(const Serving&) const = default;
   };
@@ -81,7 +82,6 @@ struct Case {
     std::optional<std::string> prompts;
     bool verbatim = false;
     std::optional<int> shared_prefix;
-    std::optional<double> request_timeout;
 
     bool operator==(const Endpoint&) const = default;
   };

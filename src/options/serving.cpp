@@ -29,6 +29,7 @@ std::optional<std::string> token_server_option(const Case& c) {
       {s.rate.has_value(), "--rate"},
       {s.ttft_limit.has_value(), "--ttft-limit"},
       {s.tpot_limit.has_value(), "--tpot-limit"},
+      {s.request_timeout.has_value(), "--request-timeout"},
       {s.quantize.has_value(), "--quantize"},
       {s.kv_cache.has_value(), "--kv-cache"},
       {s.prefill_chunk.has_value(), "--prefill-chunk"},

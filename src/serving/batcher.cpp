@@ -8,11 +8,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/math/random.h"
+#include "base/text/units.h"
 
 namespace gradmark {
 
-Batcher::Batcher(TokenModel& model, const TokenSetup& setup)
-    : model_(&model), setup_(&setup), counts_(setup.decoder, setup.format), free_pages_(setup.pages) {
+Batcher::Batcher(TokenModel& model, const TokenSetup& setup, double timeout_seconds)
+    : model_(&model),
+      setup_(&setup),
+      timeout_seconds_(timeout_seconds),
+      counts_(setup.decoder, setup.format),
+      free_pages_(setup.pages) {
   std::iota(free_pages_.rbegin(), free_pages_.rend(), 0);
 }
 
@@ -24,7 +29,8 @@ void Batcher::send(const Request& request) {
 }
 
 void Batcher::submit(int64_t id, std::vector<int> prompt, int new_tokens) {
-  Sequence sequence{{.id = id, .prompt_tokens = std::ssize(prompt), .new_tokens = new_tokens}, std::move(prompt)};
+  Sequence sequence{
+      {.id = id, .prompt_tokens = std::ssize(prompt), .new_tokens = new_tokens}, std::move(prompt), now()};
   const int64_t length = sequence.reply.prompt_tokens + new_tokens;
   if (sequence.pages_needed() > setup_->pages || length > setup_->longest)
     throw DoesNotFit(fmt::format("a request of {} tokens can never fit in the KV cache", length), "raise --kv-cache");
@@ -39,6 +45,16 @@ void Batcher::admit() {
     sequence.pages.assign(free_pages_.rbegin(), free_pages_.rbegin() + sequence.pages_needed());
     free_pages_.resize(free_pages_.size() - sequence.pages.size());
   }
+}
+
+std::vector<Reply> Batcher::time_out(double time) {
+  std::vector<Reply> replies;
+  for (; !waiting_.empty() && time - waiting_.front().submitted > timeout_seconds_; waiting_.pop_front()) {
+    replies.push_back(
+        {.id = waiting_.front().reply.id,
+         .failure = {{RequestFault::kTimeout, "it was still queued after " + format_seconds(timeout_seconds_)}}});
+  }
+  return replies;
 }
 
 // For the first sequences, since those that are still reading their prompts came last.
@@ -97,7 +113,7 @@ std::vector<Reply> Batcher::poll(double deadline) {
     throw InvalidRun("the model's logits are not finite", "check the weights, or use --precision bf16 or fp32");
   account(pieces, step, end - start);
 
-  std::vector<Reply> replies;
+  std::vector<Reply> replies = time_out(end);
   auto token = step.tokens.begin();
   auto next = running_.begin();
   for (const Piece& piece : pieces) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <list>
 
@@ -13,8 +14,8 @@ namespace gradmark {
 // room and the KV cache has pages for its whole length, so none is ever evicted.
 class Batcher : public Target {
  public:
-  // Both must outlive it.
-  Batcher(TokenModel& model, const TokenSetup& setup);
+  // The first two must outlive it. A request fails if it is still waiting after `timeout_seconds`.
+  Batcher(TokenModel& model, const TokenSetup& setup, double timeout_seconds = INFINITY);
 
   // Its prompt is random token ids.
   void send(const Request& request) override;
@@ -34,6 +35,7 @@ class Batcher : public Target {
   struct Sequence {
     Reply reply;
     std::vector<int> tokens;
+    double submitted = 0;
     // How many of them the cache has.
     int cached = 0;
     std::vector<int> pages;
@@ -48,11 +50,13 @@ class Batcher : public Target {
   };
 
   void admit();
+  std::vector<Reply> time_out(double time);
   std::vector<Piece> next_pieces() const;
   void account(std::span<const Piece> pieces, const TokenStep& step, double seconds);
 
   TokenModel* model_;
   const TokenSetup* setup_;
+  double timeout_seconds_;
   DecoderCounts counts_;
   // The lowest last.
   std::vector<int> free_pages_;

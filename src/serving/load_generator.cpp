@@ -10,6 +10,7 @@
 
 #include "analysis/statistics/rate_search.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/text/units.h"
 
 namespace gradmark {
@@ -17,6 +18,7 @@ namespace {
 
 // A client that opened all its connections at once would be late with most of them.
 constexpr double kSecondsBetweenUsers = 1e-3;
+constexpr size_t kMostUnanswered = 200'000;
 // The longest that the client waits at a time, so that it notices when it has been held up.
 constexpr double kLongestPoll = 0.01;
 // The client has not kept up beyond any of these. Its lag may also be this share of the median TTFT.
@@ -134,6 +136,8 @@ TrialOutcome LoadGenerator::run(const OfferedLoad& load, const std::string& phas
   SendSchedule schedule(load, settings_.seed, origin);
   for (double time = origin; !unanswered.empty() || schedule.next() < INFINITY;) {
     for (double due = schedule.next(); due <= time; due = schedule.next()) {
+      if (unanswered.size() == kMostUnanswered)
+        throw InvalidRun(format_count(kMostUnanswered, "request") + " are unanswered at once", "lower --rate");
       const Request request = request_at(schedule.take());
       if (load.rate) backlogs.push_back(static_cast<int>(unanswered.size()));
       unanswered[request.id] = {request, due};

@@ -132,7 +132,7 @@ void Tally::warn(Remarks& remarks) const {
   if (failed_ > 0) {
     remarks.warnings.push_back({fmt::format("{} of {} failed, and count in no figure: {}", format_count(failed_),
                                             format_count(count + failed_, "request"), failures_text(failures_)),
-                                "see the server's log, or lower the load"});
+                                "lower the load, or see the server's log"});
   }
   if (cached_tokens_ > 0) {
     remarks.warnings.push_back(

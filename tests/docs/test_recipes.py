@@ -88,7 +88,9 @@ def made_small(words):
     if name is None or None in small or any(word.startswith("/") for word in small):
         raise CannotRun(words)
     if name == "infer" and "--ttft-limit" in words:
-        return small + ["--requests", "4", "--warmup", "0"] + ([] if "--endpoint" in words else [*LIGHT, "--batch", "2"])
+        return (
+            small + ["--requests", "4", "--warmup", "0"] + ([] if "--endpoint" in words else [*LIGHT, "--batch", "2"])
+        )
     # One epoch of the small data set is short already.
     return small + (["--warmup", "0", "--batch", "8"] if "--epochs" in words else ADDED[name])
 
@@ -102,7 +104,9 @@ class Terminal:
 
     def type(self, words):
         """Returns what the command printed, or wrote into a report."""
-        words = [self.endpoint if before == "--endpoint" else word for before, word in zip(["", *words], words, strict=False)]
+        words = [
+            self.endpoint if before == "--endpoint" else word for before, word in zip(["", *words], words, strict=False)
+        ]
         if words[-2:-1] == [">"]:
             Path(words[-1]).write_text(self.type(words[:-2]))
             return ""
@@ -192,7 +196,11 @@ EXPECTED = {
     ),
     "Choose a GPU for serving": (
         [A100],
-        ["requests/s keep p99 TTFT", "is cheapest, serving .* a million output tokens", "vllm serves .* that tuned got"],
+        [
+            "requests/s keep p99 TTFT",
+            "is cheapest, serving .* a million output tokens",
+            "vllm serves .* that tuned got",
+        ],
     ),
     "Move off tf_cnn_benchmarks": ([A100], [r"total images/sec: \d", r"300 .*imported"]),
 }

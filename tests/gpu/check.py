@@ -26,7 +26,9 @@ BUILD = Path(os.environ.get("GRADMARK_BUILD", ROOT))
 PYTEST = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--rootdir", ROOT]
 PYTHON_TESTS = {
     "commands": ["gpu/test_commands.py", "gpu/test_language_model_runs.py"],
-    "oracle": [f"oracle/test_{name}.py" for name in ("models", "language_models", "served_models", "networks", "operations")],
+    "oracle": [
+        f"oracle/test_{name}.py" for name in ("models", "language_models", "served_models", "networks", "operations")
+    ],
 }
 # What one of the tests that run side by side may take of the GPU's memory.
 BYTES_EACH = 6e9

@@ -19,7 +19,10 @@ SMALL = curve("small", "1.8", (1, 40, 50, 25), (16, 400, 600, 40))
     [
         ((), "big is cheapest, serving 2,000 tokens/s at 64 users, for 1.00 a million output tokens"),
         (("--ttft-limit", "700ms"), "small is cheapest, serving 400 tokens/s at 16 users, for 1.25 a million"),
-        (("--ttft-limit", "700ms", "--tpot-limit", "30ms"), "big is cheapest, serving 1,000 tokens/s at 16 users, for 2.00"),
+        (
+            ("--ttft-limit", "700ms", "--tpot-limit", "30ms"),
+            "big is cheapest, serving 1,000 tokens/s at 16 users, for 2.00",
+        ),
         (("--tpot-limit", "12ms"), "only big serves 100 tokens/s at 1 user, for 20.0"),
         (("--tpot-limit", "5ms"), "no system sustains any load that was tried"),
     ],
@@ -58,6 +61,8 @@ def test_an_endpoint_gets_its_share_of_what_tuned_got_at_the_same_load():
     file = save("r", *BIG, *curve("vllm", "7.2", (16, 600, 300, 20), (32, 900, 400, 25), **case))
     tables = Tables("report", file, "--baseline", "big")
     assert tables.column("endpoint-share", "endpoint", "load", "share") == [("vllm", "16 users", 0.6)]
-    assert "At 16 users, vllm serves org/Llama at 60% of the throughput that tuned got from big" in tables.said("serving")
+    assert "At 16 users, vllm serves org/Llama at 60% of the throughput that tuned got from big" in tables.said(
+        "serving"
+    )
     assert "no tuned result with the lengths and load of vllm at 32 users" in tables.said("warning")
     assert "no valid result is of a system 'nobody'" in gradmark("report", file, "--baseline", "nobody", code=2).stderr

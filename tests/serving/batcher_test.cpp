@@ -92,6 +92,7 @@ TEST(ServingLimit, IsNamedWithItsEvidence) {
               ContainsRegex("^host: "));
   EXPECT_THAT(limit_with([](Result& r) { r.settings.serving.rate = 1, r.batching.decode_share = 0.1; }),
               ContainsRegex("^none: the server is idle"));
+  EXPECT_THAT(limit_with([](Result& r) { r.batching.decode_bytes_per_second = 10; }), ContainsRegex("^host: decode"));
   EXPECT_THAT(limit_with([](Result& r) { r.peak = {}; }), ContainsRegex("^none: .*not known"));
 }
 

@@ -1,4 +1,4 @@
-# A real server for the tests of --endpoint, and the peer of benchmarks/serving.py. It needs an MKL of its own.
+# A real server for the tests of --endpoint, and the peer of the serving benchmarks. It needs an MKL of its own.
 name: gradmark-llama-cpp
 channels:
   - conda-forge

@@ -22,7 +22,12 @@ def _no_key_of_the_users(monkeypatch):
 
 
 def measure(server, *options, **more):
-    usual = [word for name, value in zip(SHORT[::2], SHORT[1::2], strict=True) if name not in options for word in (name, value)]
+    usual = [
+        word
+        for name, value in zip(SHORT[::2], SHORT[1::2], strict=True)
+        if name not in options
+        for word in (name, value)
+    ]
     return result("infer", "org/Model-8B", "--endpoint", server.url, *usual, *options, **more)
 
 
@@ -237,7 +242,19 @@ def test_the_key_goes_to_the_server_and_nowhere_else():
 
 def test_https_needs_a_certificate_that_is_trusted():
     name = ("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1")
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "ca.pem", *name]
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        "key.pem",
+        "-out",
+        "ca.pem",
+        *name,
+    ]
     subprocess.run(command, check=True, capture_output=True)
     Path("both.pem").write_text(Path("key.pem").read_text() + Path("ca.pem").read_text())
     with Scripted(lambda one: one.answer(0.05), certificate="both.pem") as server:

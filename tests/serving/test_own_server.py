@@ -17,7 +17,12 @@ def serve(*options, **more):
 def test_users_get_every_token_and_every_figure():
     got = serve("--scenario", "server", "--concurrency", 4, "--requests", 40, "--prefill-chunk", 16, "--price", 1)
     generation, batching = got["generation"], got["batching"]
-    assert (got["case"]["engine"], got["case"]["batch"], generation["requests"], generation["failed"]) == ("tuned", 4, 40, 0)
+    assert (got["case"]["engine"], got["case"]["batch"], generation["requests"], generation["failed"]) == (
+        "tuned",
+        4,
+        40,
+        0,
+    )
     assert 40 * 12 < generation["new_tokens"] == got["samples"] < 40 * 20
     assert 40 * 25 < generation["prompt_tokens"] < 40 * 35
     assert got["throughput"]["value"] == pytest.approx(generation["new_tokens"] / got["seconds"])
@@ -25,7 +30,10 @@ def test_users_get_every_token_and_every_figure():
     assert generation["send_lag_ms"]["p50"] is None
     peak = got["peak"]["memory_bytes_per_second"]
     assert batching["bandwidth_share"] == pytest.approx(batching["decode_bytes_per_second"] / peak)
-    assert (batching["cache_tokens"], batching["weight_bytes"]) == (4 * 64, pytest.approx(4 * got["model"]["parameters"], rel=0.02))
+    assert (batching["cache_tokens"], batching["weight_bytes"]) == (
+        4 * 64,
+        pytest.approx(4 * got["model"]["parameters"], rel=0.02),
+    )
     assert got["arithmetic_error"] < 1e-5
     assert got["bottleneck"]["why"]
     assert got["quantization"]["perplexity"] is None
@@ -42,6 +50,14 @@ def test_a_full_cache_makes_requests_wait_and_one_that_can_never_fit_is_refused(
     assert tight["serving"]["mean_batch"] <= 2
     assert none["status"] == "does_not_fit"
     assert "a request of 64 tokens needs" in none["reasons"][0]
+
+
+def test_a_rate_far_too_high_ends_by_itself():
+    got = serve("--rate", "1e6", "--requests", 50_000, "--request-timeout", "200ms", "--batch", 2)
+    (failures,) = got["generation"]["failures"]
+    assert (failures["cause"], got["serving"]["trials"][0]["passed"]) == ("timeout", False)
+    assert 25_000 < failures["count"] < 50_000
+    assert "unanswered at once; lower --rate" in serve("--rate", "1e9", code=1)["reasons"][0]
 
 
 def test_the_search_reports_its_best_trial():
@@ -64,7 +80,9 @@ def test_quantised_weights_are_smaller_and_int8_products_imply_them():
 def test_what_cannot_be_served_says_why():
     assert "no continuous batching" in serve("--rate", 1, "--engine", "torch", code=1)["reasons"][0]
     assert "one process on one device" in serve("--rate", 1, "--ranks", 2, code=1)["reasons"][0]
-    assert "is for the server scenario" in gradmark("infer", "gpt2", "--scenario", "offline", "--rate", 1, code=2).stderr
+    assert (
+        "is for the server scenario" in gradmark("infer", "gpt2", "--scenario", "offline", "--rate", 1, code=2).stderr
+    )
     assert "takes at most 1024 tokens" in gradmark("infer", "gpt2", "--prompt-tokens", "10-1000", code=2).stderr
     huge = result("infer", with_config("huge", num_hidden_layers=500, hidden_size=16384), "--rate", 1, code=1)
     assert huge["status"] == "does_not_fit"
@@ -77,8 +95,10 @@ def test_rounds_of_equal_prompts_stay_the_default():
 
 def test_compare_pairs_equal_loads_and_the_report_gives_a_command_that_runs():
     for out in ("a", "b"):
-        gradmark("infer", with_config("m"), *LENGTHS, "--concurrency", "1,2", "--batch", 4, "--requests", 4, "--out", out)
-    pairs = json.loads(gradmark("compare", "a", "b", "--format", "json", "--table", "all").stdout)["tables"]["pairs"]
+        gradmark(
+            "infer", with_config("m"), *LENGTHS, "--concurrency", "1,2", "--batch", 4, "--requests", 4, "--out", out
+        )
+    pairs = json.loads(gradmark("compare", "a", "b", "--format", "json", "--table", "all").stdout)["tables"]["ratios"]
     assert ["1 user" in pairs[0]["case"], "2 users" in pairs[1]["case"], len(pairs)] == [True, True, 2]
     rows = json.loads(gradmark("report", "a", "--format", "json", "--table", "results").stdout)["tables"]["results"]
     again = result(*rows[1]["command"].split()[1:])

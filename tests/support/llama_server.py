@@ -25,7 +25,9 @@ def llama_server(folder, *options):
     subprocess.run([Path(prefix, "bin/python"), ROOT / "benchmarks/peers/write_gguf.py", "tiny", model], check=True)
     usual = ["--host", "127.0.0.1", "--port", port, "--offline", "--threads", 1, "--parallel", 4, "--ctx-size", 2048]
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen(words(Path(prefix, "bin/llama-server"), "--model", model, *usual, *options), stderr=log)
+        process = subprocess.Popen(
+            words(Path(prefix, "bin/llama-server"), "--model", model, *usual, *options), stderr=log
+        )
     try:
         wait_for(lambda: process.poll() is not None or is_ready(port))
         assert process.poll() is None, (folder / "log").read_text()

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text/units.h"
 
 namespace gradmark {
@@ -12,6 +14,8 @@ constexpr double kCacheWaitMatters = 0.1;
 constexpr double kMostlyIdle = 0.5;
 // Of the busy time.
 constexpr double kHostTimeMatters = 0.3;
+// A step that reaches less of both peaks is held back by neither.
+constexpr double kFarFromBothPeaks = 0.25;
 
 std::optional<double> share_of_peak(const std::optional<double>& rate, const std::optional<double>& peak) {
   return rate && peak > 0 ? std::optional(*rate / peak.value_or(1)) : std::nullopt;
@@ -30,6 +34,8 @@ Bottleneck decode_limit(const Result& result, double share_of_time) {
       fmt::format("{}, and reads {}/s of weights and KV cache: {} of the measured memory bandwidth, at {}", what,
                   format_bytes(work.decode_bytes_per_second.value_or(0)), format_percent(*work.bandwidth_share),
                   arithmetic_text(of_arithmetic));
+  if (of_arithmetic && std::max(of_arithmetic, work.bandwidth_share) < kFarFromBothPeaks)
+    return {BottleneckKind::kHost, why + ", so the time goes on starting small operations", "serve more users at once"};
   if (of_arithmetic > work.bandwidth_share)
     return {BottleneckKind::kCompute, why, "use a lower --precision, or a device with faster arithmetic"};
   return {BottleneckKind::kMemory, why,

@@ -14,7 +14,6 @@
 namespace gradmark {
 namespace {
 
-constexpr double kUsualRequestTimeout = 300;
 // Of the first short requests, which find out what the server takes.
 constexpr int kFewWords = 8;
 constexpr int kMoreWords = 72;
@@ -55,8 +54,7 @@ class EndpointTarget final : public Target {
       : settings_(&settings),
         is_chat_(settings.endpoint.api != Api::kCompletions),
         prompts_(settings),
-        client_(request_url(settings.endpoint), api_key(),
-                settings.endpoint.request_timeout.value_or(kUsualRequestTimeout)) {}
+        client_(request_url(settings.endpoint), api_key(), settings.serving.seconds_for_request()) {}
 
   // Finds out which fields the server takes, and how it counts a prompt's tokens.
   Remarks negotiate(const LoadProgress& progress) {

@@ -175,6 +175,8 @@ class HttpClient::Transfers {
   void configure(HttpTransfer& transfer) const {
     transfer.set(CURLOPT_URL, url_.c_str());
     transfer.set(CURLOPT_PROXY, "");
+    // Or libcurl would make three system calls about SIGPIPE for each chunk.
+    transfer.set(CURLOPT_NOSIGNAL, 1L);
     // HTTP/2 would share a connection, and queue what the server allows no more streams for.
     transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     transfer.set(CURLOPT_HTTPHEADER, headers_.get());

@@ -10,11 +10,13 @@ namespace gradmark {
 namespace {
 
 constexpr size_t kLargestEvent = 1 << 20;
+constexpr size_t kHarmlessEvent = 1 << 10;
 constexpr int64_t kMostBytesForToken = 4096;
 constexpr int64_t kMostUsage = 1'000'000'000;
 
 nlohmann::json parsed_event(std::string_view text) {
-  if (json_excess(text, /*deepest=*/32, /*most_values=*/100'000)) return nlohmann::json::value_t::discarded;
+  if (text.size() > kHarmlessEvent && json_excess(text, /*deepest=*/32, /*most_values=*/100'000))
+    return nlohmann::json::value_t::discarded;
   return nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 

@@ -26,7 +26,7 @@ constexpr double kBandwidthSeconds = 0.5;
 class SampledBatcher final : public Batcher {
  public:
   SampledBatcher(TokenModel& model, const TokenSetup& setup, const ResolvedCase& resolved)
-      : Batcher(model, setup), resolved_(&resolved) {}
+      : Batcher(model, setup, resolved.settings.serving.seconds_for_request()), resolved_(&resolved) {}
 
   void open_window() override {
     sampler_ = std::make_unique<TelemetrySampler>(*resolved_);

@@ -88,9 +88,11 @@ void resolve_serving_engine(ResolvedCase& resolved) {
     throw Unsupported(fmt::format("the {} engine has no continuous batching", asked),
                       "use --engine tuned, or --scenario offline");
   }
-  if (asked == kAutoEngine && resolved.on_gpu() && !kGpuServingIsProven) {
-    throw Unsupported("only the tuned engine serves a language model, and that has not yet been proven on a real GPU",
-                      "add --engine tuned; each run compares its logits with torch's");
+  if (resolved.on_gpu() && !kGpuServingIsProven) {
+    const Diagnostic unproven{"tuned's server has not yet been proven on a real GPU",
+                              "each run compares its logits with torch's"};
+    if (asked == kAutoEngine) throw Unsupported(unproven.cause, "add --engine tuned to run it; " + unproven.remedy);
+    resolved.remarks.notes.push_back(unproven.text());
   }
   const EngineInfo& info = engine_info(kTunedEngine, device);
   if (settings.serving.quantize && !settings.precision && !resolved.on_gpu()) {

@@ -1,5 +1,6 @@
 #include "engines/cuda/runtime/cuda_token_model.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/empty.h>
 #include <c10/core/StreamGuard.h>
 
@@ -140,6 +141,8 @@ class CudaTokenModel final : public TokenModel {
 
 std::unique_ptr<TokenModel> token_model(const TokenSetup& setup, const EngineSettings& settings,
                                         const Weights& weights) {
+  // cuDNN's attention builds a plan for each new length, which would stall the steps.
+  at::globalContext().setSDPUseCuDNN(false);
   return std::make_unique<CudaTokenModel>(setup, settings, weights);
 }
 

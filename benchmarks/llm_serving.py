@@ -3,15 +3,17 @@
 import json
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from harness import PEERS, Figures, Row, Settings, UnavailableError, alternate, gradmark, output_of
 
@@ -48,7 +50,9 @@ def beside_llama_cpp(model: str, settings: Settings) -> Iterator[Row]:
     def theirs(file: Path, users: int) -> float:
         # The first is its warm-up.
         load = ["-npp", PROMPT, "-ntg", NEW, "-npl", f"1,{users}", "-c", users * (PROMPT + NEW), "-t", threads]
-        figures = json.loads(output_of([program, "-m", file, *load, "--output-format", "jsonl"]).strip().splitlines()[-1])
+        figures = json.loads(
+            output_of([program, "-m", file, *load, "--output-format", "jsonl"]).strip().splitlines()[-1]
+        )
         prefills["theirs"].append(figures["speed_pp"])
         return float(figures["speed_tg"])
 
@@ -107,24 +111,41 @@ def wait_until_ready(url: str) -> None:
     raise RuntimeError("llama-server did not start")
 
 
+def servers_medians(log: Path, count: int, new: int) -> dict[str, float]:
+    """By llama-server's own clock, over its last `count` requests."""
+    text = log.read_text()
+    first, whole = (
+        [float(time) for time in re.findall(rf"{name} time = +([\d.]+) ms", text)][-count:]
+        for name in ("prompt eval", "total")
+    )
+    later = [(end - start) / (new - 1) for start, end in zip(first, whole, strict=True)]
+    return {"TTFT": median(first), "TPOT": median(later), "E2E": median(whole)}
+
+
 def beside_guidellm(settings: Settings) -> Iterator[Row]:
-    """One user sends the same prompts through each. guidellm's inter-token latency is what we call TPOT."""
-    own, other = two_cores()
+    """One user sends the same prompts through each client.
+
+    The server's speed drifts by far more than 5%, so each median is taken over the server's own for those requests.
+    """
+    core = two_cores()[1]
     count, new, rng = 15, 32, random.Random(0)
-    prompts, report = settings.scratch / "prompts.jsonl", settings.scratch / "report.json"
+    prompts, report, log = (settings.scratch / name for name in ("prompts.jsonl", "report.json", "log"))
     texts = ["".join(rng.choices("abcdefgh ", k=100)) for _ in range(count)]
     prompts.write_text("".join(json.dumps({"prompt": text, "output_tokens_count": new}) + "\n" for text in texts))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    url, pinned = f"http://127.0.0.1:{port}", ["taskset", "--cpu-list", own]
-    medians: dict[str, Figures] = {name: {"ours": [], "theirs": []} for name in ("TPOT", "E2E")}
+    url = f"http://127.0.0.1:{port}"
+    ratios: dict[str, Figures] = {name: {"ours": [], "theirs": []} for name in ("TTFT", "TPOT", "E2E")}
+
+    def record(side: str, *medians: float) -> float:
+        for (name, servers), own in zip(servers_medians(log, count, new).items(), medians, strict=True):
+            ratios[name][side].append(own / servers)
+        return medians[0]
 
     def ours() -> float:
         load = ["--prompts", prompts, "--verbatim", "--new-tokens", new, "--requests", count, "--warmup", 0]
-        got = gradmark("infer", "m", "--endpoint", url, *load, under=pinned)["generation"]
-        medians["TPOT"]["ours"].append(got["tpot_ms"]["p50"])
-        medians["E2E"]["ours"].append(got["request_ms"]["p50"])
-        return float(got["first_token_ms"]["p50"])
+        got = gradmark("infer", "m", "--endpoint", url, *load)["generation"]
+        return record("ours", *(got[key]["p50"] for key in ("first_token_ms", "tpot_ms", "request_ms")))
 
     def theirs() -> float:
         options = {
@@ -135,21 +156,31 @@ def beside_guidellm(settings: Settings) -> Iterator[Row]:
             "--output": f"kind=json,path={report}",
         }
         words = [word for pair in options.items() for word in pair]
-        output_of([*pinned, sys.executable, "-m", "guidellm", "run", *words, "--disable-console"], HF_HUB_OFFLINE="1")
+        # It hangs if it is kept to one core.
+        command = ["timeout", 180, sys.executable, "-m", "guidellm", "run", *words, "--disable-console"]
+        output_of(command, HF_HUB_OFFLINE="1")
         metrics = json.loads(report.read_text())["benchmarks"][0]["metrics"]
-        medians["TPOT"]["theirs"].append(metrics["inter_token_latency_ms"]["successful"]["median"])
-        medians["E2E"]["theirs"].append(1000 * metrics["request_latency"]["successful"]["median"])
-        return float(metrics["time_to_first_token_ms"]["successful"]["median"])
+        # Its inter-token latency is what we call TPOT.
+        scales = {"time_to_first_token_ms": 1, "inter_token_latency_ms": 1, "request_latency": 1000}
+        return record("theirs", *(scale * metrics[key]["successful"]["median"] for key, scale in scales.items()))
 
     server = [llama_cpp("llama-server"), "--model", gguf_file("llama-135m", "Q8_0", settings.scratch), "--offline"]
-    with running([*server, "--host", "127.0.0.1", "--port", port, "--threads", 1, "--no-cache-prompt"], other):
+    options = ["--host", "127.0.0.1", "--port", port, "--threads", 1, "--no-cache-prompt", "--log-file", log]
+    with running([*server, *options], core):
         wait_until_ready(url)
-        first_tokens = alternate({"ours": ours, "theirs": theirs}, settings.rounds)
-    for name, figures in {"TTFT": first_tokens, **medians}.items():
-        yield Row(f"median {name} on llama-server / guidellm's", figures["ours"], figures["theirs"], "ms", 0.95, 1.05)
+        alternate({"ours": ours, "theirs": theirs}, settings.rounds)
+    for name, sides in ratios.items():
+        yield Row(
+            f"median {name} on llama-server / guidellm's",
+            sides["ours"],
+            sides["theirs"],
+            "of the server's own",
+            0.95,
+            1.05,
+        )
 
 
-COMPARISONS = {
+COMPARISONS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "serve-135m": partial(beside_llama_cpp, "llama-135m"),
     "serve-1b": partial(beside_llama_cpp, "llama-1b"),
     "client": client,
