@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "engines/registry.h"
@@ -28,6 +29,17 @@ std::vector<float> reference_logits(EngineSettings settings, const Graph& graph,
   return {logits.begin(), logits.end()};
 }
 
+// How far the logits may be off in a narrow type. Wide models magnify rounding, so that is measured.
+double narrow_limit(const EngineSettings& settings, const Graph& graph, const Weights& weights, const Inputs& inputs,
+                    const std::vector<float>& expected) {
+  const Weights rounded{[&](const Parameter& parameter) {
+    std::vector<float> values = weights(parameter);
+    for (float& value : values) value = std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x8000U) & 0xffff0000U);
+    return values;
+  }};
+  return 0.01 + 4 * relative_error(reference_logits(settings, graph, rounded, inputs), expected);
+}
+
 }  // namespace
 
 Deviation check_decoder(const Engine& engine, const EngineSettings& settings, const Graph& graph,
@@ -40,8 +52,10 @@ Deviation check_decoder(const Engine& engine, const EngineSettings& settings, co
   const auto length = static_cast<int>(tokens.size());
   const TokenSetup setup{decoder_of(graph), format, /*batch=*/6, /*chunk=*/11, length, pages_for(length)};
   const Weights weights = random_weights(0, settings.threads);
-  const std::vector<float> expected =
-      reference_logits(settings, graph, dequantized(setup.decoder, format, weights), inputs);
+  const Weights stored = dequantized(setup.decoder, format, weights);
+  const std::vector<float> expected = reference_logits(settings, graph, stored, inputs);
+  const double limit =
+      settings.precision == Precision::kFp32 ? 1e-3 : narrow_limit(settings, graph, stored, inputs, expected);
 
   const auto model = engine.load_decoder(setup, settings, weights);
   const int64_t vocabulary = setup.decoder.vocabulary();
@@ -64,8 +78,7 @@ Deviation check_decoder(const Engine& engine, const EngineSettings& settings, co
       const auto first = expected.begin() + last * vocabulary;
       const bool is_greedy = step.tokens[i] == std::ranges::max_element(logits) - logits.begin();
       all.push_back({fmt::format("the {} at position {}", is_greedy ? "row of logits" : "choice of token", last),
-                     is_greedy ? relative_error(logits, std::vector(first, first + vocabulary)) : INFINITY,
-                     settings.precision == Precision::kFp32 ? 1e-3 : 0.04});
+                     is_greedy ? relative_error(logits, std::vector(first, first + vocabulary)) : INFINITY, limit});
     }
   }
   std::ranges::sort(all, {}, &Deviation::error);

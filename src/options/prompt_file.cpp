@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/contains.h"
 #include "base/error.h"
 #include "base/io/lines.h"
 #include "base/text/text.h"
@@ -75,7 +76,10 @@ class PromptReader {
     if (!entry.contains("conversations")) refuse("it has no `prompt`");
     // Some of ShareGPT's conversations are empty, or have lost their start.
     for (const Parsed& turn : entry["conversations"]) {
-      if (!turn.contains("from") || (turn["from"] != "human" && turn["from"] != "user")) continue;
+      if (!turn.contains("from") || !turn["from"].is_string()) refuse("a turn does not say whom it is `from`");
+      const std::string speaker = lower_case(trim(turn["from"].get_ref<const std::string&>()));
+      if (contains({"gpt", "chatgpt", "assistant", "model", "bard", "bing", "system"}, speaker)) continue;
+      if (speaker != "human" && speaker != "user") refuse("its first turns are `from` neither a human nor a model");
       if (const std::string text = turn.at("value"); !trim(text).empty()) prompts_.push_back(text);
       return;
     }

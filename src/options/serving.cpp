@@ -35,7 +35,7 @@ std::optional<std::string> token_server_option(const Case& c) {
       {s.prefill_chunk.has_value(), "--prefill-chunk"},
       {c.length.requests.has_value(), "--requests"},
       {s.least_prompt_tokens || s.least_new_tokens, "a range of lengths"}};
-  const auto found = std::ranges::find(options, true, &std::pair<bool, const char*>::first);
+  const auto* found = std::ranges::find(options, true, &std::pair<bool, const char*>::first);
   return found == options.end() ? std::nullopt : std::optional(found->second);
 }
 

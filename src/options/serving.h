@@ -21,9 +21,9 @@ std::string authority_of(const std::string& url);
 std::string request_url(const Case::Endpoint& endpoint);
 
 // By --scenario, or by an option that implies it.
-bool asks_for_server(const Case& settings);
+bool asks_for_server(const Case& c);
 // Settles the scenario, and for a language model's server the lengths and the load.
-void resolve_scenario(Case& settings);
+void resolve_scenario(Case& c);
 // For cases that have been through that.
 void check_serving(const Arguments& arguments, const std::vector<PlannedCase>& cases);
 

@@ -135,7 +135,8 @@ TrialOutcome LoadGenerator::run(const OfferedLoad& load, const std::string& phas
   Tally tally(settings_.serving, origin);
   SendSchedule schedule(load, settings_.seed, origin);
   for (double time = origin; !unanswered.empty() || schedule.next() < INFINITY;) {
-    for (double due = schedule.next(); due <= time; due = schedule.next()) {
+    while (schedule.next() <= time) {
+      const double due = schedule.next();
       if (unanswered.size() == kMostUnanswered)
         throw InvalidRun(format_count(kMostUnanswered, "request") + " are unanswered at once", "lower --rate");
       const Request request = request_at(schedule.take());

@@ -51,7 +51,8 @@ class LoadedCase {
 
   OfferedLoad at_rate(double rate, int64_t least_requests, double least_seconds) const {
     const std::optional<double>& duration = settings_->length.duration;
-    const double count = duration ? rate * *duration : std::max<double>(least_requests, rate * least_seconds);
+    const double count =
+        duration ? rate * *duration : std::max(static_cast<double>(least_requests), rate * least_seconds);
     return {.rate = rate, .requests = given_requests().value_or(std::llround(std::ceil(std::min(count, 1e15))))};
   }
 

@@ -45,7 +45,7 @@ def test_every_repeat_must_meet_the_results_own_limits_and_other_lengths_are_not
     longer = curve("tiny", "0.1", (16, 900, 100, 10), prompt_tokens=1024, least_prompt_tokens=128)
     said = Tables("report", save("r", *BIG, *lucky, *longer)).said("decision")
     assert "with p99 TTFT within 500 ms: only big serves 1,000 tokens/s" in said
-    assert "prompt tokens 128-1024, with no limit on latency: tiny serves 900" in said
+    assert "prompt tokens 128-1024, new tokens 64, with no limit on latency: tiny serves 900" in said
 
 
 def test_quantised_weights_and_missing_prices_are_named():

@@ -102,7 +102,7 @@ def test_a_shared_prefix_is_sent_when_asked_for_and_cached_tokens_are_a_warning(
 
 TEXTS = ['Say "é"\n</script> $(x)', "Why?"]
 LINES = "".join(json.dumps({"prompt": text}, ensure_ascii=False) + "\r\n\r\n" for text in TEXTS)
-TALKS = [{"conversations": [{"from": "gpt", "value": "Hi"}, {"from": "human", "value": text}]} for text in TEXTS]
+TALKS = [{"conversations": [{"from": "gpt", "value": "Hi"}, {"from": "Human ", "value": text}]} for text in TEXTS]
 
 
 @pytest.mark.parametrize(
@@ -332,6 +332,7 @@ NOWHERE = "--endpoint http://127.0.0.1:9/v1"
         (f"infer m {NOWHERE} --new-tokens 9-3", "write 3-9"),
         (f"infer m {NOWHERE} --shared-prefix 128", "must be shorter"),
         (f"infer m {NOWHERE} --prompts bad", "bad, line 2: it has no `prompt`"),
+        (f"infer m {NOWHERE} --prompts talks", "talks, entry 1: its first turns are `from` neither"),
         (f"infer m {NOWHERE} --prompts absent", "absent"),
         ("infer gpt2 --prompts bad", "it is for an --endpoint"),
         ("infer resnet50 --rate 3", "it is for language models"),
@@ -339,6 +340,7 @@ NOWHERE = "--endpoint http://127.0.0.1:9/v1"
 )
 def test_a_mistake_is_named_before_anything_is_sent(command, message):
     Path("bad").write_text('{"prompt": "a"}\n{"text": "b"}\n')
+    Path("talks").write_text('[{"conversations": [{"from": "humna", "value": "a"}]}]')
     printed = gradmark(*command.split(), code=2).stderr
     assert message in printed
     assert "secret" not in printed

@@ -46,7 +46,7 @@ class ServingSection {
     }
     if (all_limits.empty()) all_limits.emplace_back();
     for (const TokenLimits& limits : all_limits) {
-      const std::string name = describe(work, keys_of(work));
+      const std::string name = describe(work, serving_work_keys());
       decide(name, curves, limits);
       add_chart(name, curves, limits, &ServerTrial::first_token_p99_ms, "TTFT", limits.ttft);
       add_chart(name, curves, limits, &ServerTrial::tpot_p99_ms, "TPOT", limits.tpot);

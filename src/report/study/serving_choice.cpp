@@ -31,12 +31,14 @@ const ServerTrial* best_trial(const Result& run, const TokenLimits& limits) {
 
 }  // namespace
 
+const Keys& serving_work_keys() {
+  static const Keys keys{"model", "config", "prompt_tokens", "prompts", "verbatim", "shared_prefix", "new_tokens"};
+  return keys;
+}
+
 Settings serving_work_of(const Figure& figure) {
   Settings work = figure.settings;
-  std::erase_if(work, [](const auto& entry) {
-    return !contains({"model", "config", "prompt_tokens", "new_tokens", "prompts", "verbatim", "shared_prefix"},
-                     entry.first);
-  });
+  std::erase_if(work, [](const auto& entry) { return !contains(serving_work_keys(), entry.first); });
   return work;
 }
 

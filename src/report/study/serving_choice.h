@@ -7,6 +7,7 @@
 namespace gradmark {
 
 // The model and what it was asked, which figures must share to be ranked.
+const Keys& serving_work_keys();
 Settings serving_work_of(const Figure& figure);
 
 // One system with one set of settings, under several loads.

@@ -178,7 +178,7 @@ class HttpClient::Transfers {
     // Or libcurl would make three system calls about SIGPIPE for each chunk.
     transfer.set(CURLOPT_NOSIGNAL, 1L);
     // HTTP/2 would share a connection, and queue what the server allows no more streams for.
-    transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    transfer.set<long>(CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
     transfer.set(CURLOPT_HTTPHEADER, headers_.get());
     transfer.set(CURLOPT_POSTFIELDS, transfer.body.c_str());
     transfer.set(CURLOPT_TIMEOUT_MS, std::lround(std::clamp(1000 * timeout_seconds_, 1.0, 2e9)));

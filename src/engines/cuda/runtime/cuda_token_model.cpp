@@ -73,7 +73,7 @@ class CudaTokenModel final : public TokenModel {
     chosen_.narrow(0, 0, last_->program.input.sequences)
         .copy_(last_->executor.view(last_->program.chosen), /*non_blocking=*/true);
     TokenStep step{.seconds = start.seconds_until(aten::Event(stream_))};
-    const float* chosen = chosen_.const_data_ptr<float>();
+    const auto* chosen = chosen_.const_data_ptr<float>();
     for (int64_t i = 0; i < std::ranges::count_if(pieces, &Piece::wants_token); ++i) {
       step.is_finite = step.is_finite && chosen[2 * i + 1] == 0;
       step.tokens.push_back(static_cast<int>(chosen[2 * i]));
