@@ -131,7 +131,8 @@ void conclude(Result& result) {
     result.storage.read_mb_per_second = static_cast<double>(*bytes) / seconds / 1e6;
   result.emulation.passes = emulation_passes(result);
   if (!serves) share_out_time(result);
-  warn_of_disturbance(result, margin);
+  // Poisson arrivals scatter by design.
+  warn_of_disturbance(result, serves && !result.settings.serving.concurrency ? std::nullopt : margin);
   conclude_telemetry(result);
   conclude_roofline(result);
   conclude_cost(result);

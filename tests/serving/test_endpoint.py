@@ -62,6 +62,7 @@ def test_arrivals_do_not_wait_for_answers_so_the_queue_counts():
         got = measure(server, "--rate", 200, "--requests", 60, "--ttft-limit", "200ms", "--strict", code=1)
     assert got["generation"]["first_token_ms"]["p90"] > 54 * 25 - 300
     assert "the queue grew" in said(got)
+    assert "interval is wide" not in said(got)
     assert 0 < got["generation"]["goodput"] < 0.4 * got["serving"]["rate"]
 
 

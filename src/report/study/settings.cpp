@@ -71,7 +71,7 @@ Settings settings_of(const Result& result) {
   for (const char* key : {"engine", "device"}) {
     if (setting(settings, key) == "auto") settings.erase(key);
   }
-  if (result.settings.mode == Mode::kProbe) settings.erase("data");
+  if (result.settings.mode == Mode::kProbe || result.settings.serves_tokens()) settings.erase("data");
   if (result.origin != Origin::kMeasured) settings["origin"] = name_of(result.origin);
   if (const auto log = result.software.find("log"); log != result.software.end() && !result.settings.model)
     settings["log"] = fmt::format("{} #{}", log->second, result.settings.repeat);
