@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/verdicts/serving_limit.h"
+#include "base/error.h"
 #include "engines/served_llama.h"
 
 namespace gradmark {
