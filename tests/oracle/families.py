@@ -1,7 +1,9 @@
-"""A tiny model of each family, from the transformers package."""
+"""A tiny model of each family, from the transformers package, and two published ones."""
 
 import torch
 import transformers
+from huggingface_hub import snapshot_download
+from support.machine import need
 
 WORDS = 211
 SHAPE = {
@@ -24,6 +26,7 @@ FAMILIES = {
     "gpt2": {"vocab_size": WORDS, "n_embd": 48, "n_layer": 3, "n_head": 4, "n_inner": 72, "n_positions": 64},
 }
 MIXTURES = {"mixtral", "qwen3_moe"}
+PUBLISHED = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 
 
 def saved_model(folder, family, dtype=torch.float32, **changes):
@@ -37,6 +40,13 @@ def saved_model(folder, family, dtype=torch.float32, **changes):
                 parameter.add_(0.2 * torch.randn_like(parameter))
     model.to(dtype).save_pretrained(folder, max_shard_size="100kB")
     return load(folder)
+
+
+def downloaded(name):
+    try:
+        return snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
+    except OSError as problem:
+        return need(False, f"cannot download {name}: {problem}")
 
 
 def load(name):

@@ -3,9 +3,8 @@
 import pytest
 import torch
 from driver import ON_DEVICE, error, run_jobs, worst_error, write_job
-from families import FAMILIES, MIXTURES, WORDS, gradients_of, load, saved_model
-from huggingface_hub import snapshot_download
-from support.machine import need, result
+from families import FAMILIES, MIXTURES, PUBLISHED, WORDS, downloaded, gradients_of, load, saved_model
+from support.machine import result
 from torch.nn.functional import cross_entropy
 
 
@@ -74,12 +73,9 @@ def test_flops_are_counted_as_torchtitan_does(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_published_weights(tmp_path, name):
-    try:
-        folder = snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
-    except OSError as problem:
-        need(False, f"cannot download {name}: {problem}")
+    folder = downloaded(name)
     assert_it_trains_alike(tmp_path, load(folder), folder, ["torch", "tuned"])
     by_id = result("infer", name, "--prompt-tokens", 4, "--new-tokens", 2, "--steps", 1, "--warmup", 0)
     assert (by_id["status"], by_id["case"]["model"]) == ("valid", name)

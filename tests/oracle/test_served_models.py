@@ -3,9 +3,8 @@
 import pytest
 import torch
 from driver import ON_DEVICE, error, run_jobs, write_job
-from families import FAMILIES, MIXTURES, WORDS, load, saved_model
-from huggingface_hub import snapshot_download
-from support.machine import DEVICE, need, result
+from families import FAMILIES, MIXTURES, PUBLISHED, WORDS, downloaded, load, saved_model
+from support.machine import DEVICE, result
 
 # Prompts' lengths and new tokens. Some prompts span chunks and pages, and one ends a chunk with a single token.
 LENGTHS = [(6, 9), (21, 14), (1, 5), (33, 3), (9, 12)]
@@ -117,12 +116,9 @@ def test_the_perplexitys_change_is_the_divergence_that_transformers_finds(tmp_pa
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_published_weights(tmp_path, name):
-    try:
-        folder = snapshot_download(name, allow_patterns=["config.json", "model.safetensors"])
-    except OSError as problem:
-        need(False, f"cannot download {name}: {problem}")
+    folder = downloaded(name)
     model = load(folder)
     assert_greedy_tokens_match(model, *serve(tmp_path, folder, "native", [CROWDED], model.config.vocab_size))
     got = result("infer", name, "--quantize", "int8", "--new-tokens", 2, "--requests", 2)["quantization"]
