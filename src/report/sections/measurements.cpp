@@ -98,9 +98,7 @@ void add_measurements(Document& document, const Study& study) {
       "Measurements",
       "From each figure's first run. Latency is that of a step, or of a request where there is a scenario. TTFT is the "
       "time to the first token, ITL the time between tokens, TPOT a request's mean time per output token, E2E its "
-      "whole time, MFU the "
-      "share "
-      "of the peak FLOP/s, and MBU that of the memory's bandwidth."};
+      "whole time, MFU the share of the peak FLOP/s, and MBU that of the memory's bandwidth."};
   Figures links = study.figures();
   std::erase_if(links, [](const Figure* figure) { return figure->result->communication.sweep.empty(); });
   if (!links.empty()) section.charts.push_back(all_reduce_chart(links));
