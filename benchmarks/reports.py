@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ RESULTS = 10_000
 TARGET_SECONDS = 10
 COMPARED = 50_000
 COMPARE_TARGET_SECONDS = 60
+NODES = 1024
+CERTIFICATE_TARGET_SECONDS = 60
 
 
 def seconds_of(settings: Settings, *arguments: str | Path) -> list[float]:
@@ -26,6 +29,17 @@ def seconds_of(settings: Settings, *arguments: str | Path) -> list[float]:
 def many(settings: Settings) -> Iterator[Row]:
     yield from report(settings)
     yield comparison(settings)
+    yield certificate(settings)
+
+
+def certificate(settings: Settings) -> Row:
+    """An acceptance test of 8,192 GPUs, with the matrices of eight rails."""
+    folder = settings.scratch / "cluster"
+    program = f"from report.made_up_cluster import Cluster; Cluster({NODES}).save({str(folder)!r})"
+    root = Path(__file__).resolve().parents[1]
+    output_of(["env", f"PYTHONPATH={root / 'tests'}:{root / 'scripts'}", sys.executable, "-c", program])
+    seconds = seconds_of(settings, "report", folder, "--format", "html")
+    return Row(f"certificate of {NODES:,} nodes", seconds, [CERTIFICATE_TARGET_SECONDS] * len(seconds), "s", most=1)
 
 
 def comparison(settings: Settings) -> Row:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/acceptance/pairs.h"
 #include "analysis/cost/cost.h"
 #include "analysis/scaling/projection.h"
 #include "analysis/statistics/interval.h"
@@ -75,6 +76,14 @@ void warn_of_disturbance(Result& result, std::optional<double> margin) {
   }
 }
 
+void warn_of_slow_pairs(Result& result) {
+  for (const PairMatrix& matrix : result.pairs) {
+    const PairFindings findings = examine_pairs(matrix, {});
+    if (!findings.faults.empty()) result.warnings.push_back({first_few(findings.faults), kForSlowPairs});
+    result.notes.insert(result.notes.end(), findings.remarks.begin(), findings.remarks.end());
+  }
+}
+
 void drop_figures(Result& result) {
   result.status = Status::kInvalid;
   result.throughput.reset();
@@ -86,6 +95,9 @@ void drop_figures(Result& result) {
   result.emulation.passes.reset();
   result.projection.reset();
   result.stages.clear();
+  result.communication.sweep.clear();
+  result.pairs.clear();
+  result.checks.clear();
   result.generation.intervals.clear();
 }
 
@@ -105,6 +117,11 @@ void share_out_time(Result& result) {
 }  // namespace
 
 void conclude(Result& result) {
+  if (result.is_check()) {
+    result.status = Status::kChecked;
+    if (!result.reasons.empty()) drop_figures(result);
+    return;
+  }
   const auto samples = static_cast<double>(result.samples.value_or(0));
   const double seconds = result.seconds.value_or(0);
   if (result.reasons.empty() && (samples <= 0 || seconds <= 0)) {
@@ -122,7 +139,7 @@ void conclude(Result& result) {
   const auto margin = serves && !result.settings.serves_tokens() ? std::nullopt : throughput_margin(result.steps);
   result.throughput = Throughput{.value = value, .unit = result.model.unit};
   if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
-  if (result.settings.mode == Mode::kProbe) return;
+  if (result.settings.mode == Mode::kProbe) return warn_of_slow_pairs(result);
   if (result.settings.ranks > 1) result.throughput_per_rank = value / result.settings.ranks.value_or(1);
   if (result.settings.computes() && result.model.flops_per_sample) {
     result.flops_per_second = value * *result.model.flops_per_sample;

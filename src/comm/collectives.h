@@ -5,11 +5,13 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "graph/settings.h"
 #include "tensor/dtype.h"
 
 namespace gradmark {
@@ -43,6 +45,26 @@ struct Work {
 // Waits for each, and empties the list.
 void wait_all(std::vector<Work>& works);
 
+// A collective of fp32 values with nothing else going on, as nccl-tests runs one.
+struct CollectiveTest {
+  Collective operation = Collective::kAllReduce;
+  // Of the whole buffer, which has an equal part for each rank where the operation divides it.
+  size_t bytes = 0;
+  // So many are timed, after one that is not.
+  int count = 1;
+  // Whether the untimed one sends known values, and compares what arrives.
+  bool checks = false;
+  // For send-receive, in place of the neighbours in a ring. A rank that names itself sits out.
+  std::optional<int> peer;
+};
+
+struct CollectiveTrial {
+  // For each.
+  double seconds = 0;
+  // On this rank.
+  int64_t wrong_values = 0;
+};
+
 // What ranks do together. All must make the same calls in the same order. Any call or wait may throw PeerError.
 class Collectives {
  public:
@@ -67,6 +89,9 @@ class Collectives {
   // The seconds that each of `count` all-reduces of this many bytes takes, back to back and with nothing else going on.
   // An untimed one comes first, which makes the connections for that size and brings the ranks into step.
   virtual double time_all_reduce(size_t bytes, int count) = 0;
+  virtual CollectiveTrial try_collective(const CollectiveTest& /*test*/) {
+    throw Unsupported("these collectives cannot be probed", "use --collectives gloo or nccl");
+  }
 
   // Whether an all-reduce on the device and its wait can be part of a CUDA graph.
   virtual bool can_be_captured() const { return false; }

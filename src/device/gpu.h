@@ -25,7 +25,8 @@ struct OpenGpu {
 // Makes it this thread's current device. Throws Unsupported if this build has no code for it.
 OpenGpu open_gpu(int index);
 
-// These three are for the current device.
+// These four are for the current device.
+int64_t total_gpu_memory();
 int64_t free_gpu_memory();
 // The most that LibTorch has held since the last release_gpu_memory().
 int64_t peak_gpu_memory();

@@ -9,9 +9,15 @@
 // How a graph is run: the words that engines, cases and results share.
 namespace gradmark {
 
-// `data` is the input pipeline with no model behind it, and `probe` the hardware with neither.
-enum class Mode : uint8_t { kTrain, kInfer, kData, kProbe };
-constexpr auto names_of(Mode /*tag*/) { return std::array{"train", "infer", "data", "probe"}; }
+// `data` is the input pipeline with no model behind it, and `probe` the hardware with neither. A `check` looks for
+// faults, and gives no throughput.
+enum class Mode : uint8_t { kTrain, kInfer, kData, kProbe, kCheck, kCheckpoint };
+constexpr auto names_of(Mode /*tag*/) { return std::array{"train", "infer", "data", "probe", "check", "checkpoint"}; }
+
+enum class Collective : uint8_t { kAllReduce, kAllGather, kReduceScatter, kAllToAll, kBroadcast, kSendReceive };
+constexpr auto names_of(Collective /*tag*/) {
+  return std::array{"all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast", "send-receive"};
+}
 
 // The parts of a step.
 enum class Phase : uint8_t { kForward, kBackward, kExchange, kUpdate };

@@ -33,39 +33,6 @@ constexpr auto kGiveAProfile =
 
 bool starts_with_digit(std::string_view word) { return !word.empty() && word[0] >= '0' && word[0] <= '9'; }
 
-// "RTX4090" and "RTX-4090" have the same words. A size, such as "22.5 GB", is one.
-std::vector<std::string> words_in(std::string_view name) {
-  std::string text = lower_case(name);
-  for (const char* word : {"rtx", "pro", "ada"}) text = replace_all(text, word, fmt::format(" {} ", word));
-  for (size_t i = 0; i < text.size(); ++i) {
-    const bool is_in_number = (text[i] == '.' || text[i] == ',') && i > 0 && starts_with_digit(text.substr(i - 1, 1)) &&
-                              starts_with_digit(text.substr(i + 1, 1));
-    if (!is_in_number && std::isalnum(static_cast<unsigned char>(text[i])) == 0) text[i] = ' ';
-  }
-  std::vector<std::string> words;
-  for (std::string& word : split_words(text)) {
-    if (!words.empty() && starts_with_digit(words.back()) && contains({"g", "gb", "gib", "mb", "mib"}, word)) {
-      words.back() += word;
-    } else {
-      words.push_back(std::move(word));
-    }
-  }
-  return words;
-}
-
-// "10gb" of a MIG profile or a card, or "10c" that ends a vGPU profile.
-std::optional<double> gibibytes_in(const std::string& word, bool ends_name) {
-  const size_t digits = std::min(word.find_first_not_of("0123456789."), word.size());
-  const std::string unit = word.substr(digits);
-  const double number = parse_number<double>(word.substr(0, digits)).value_or(0);
-  if (number <= 0) return std::nullopt;
-  if (unit == "mb" || unit == "mib") return number / 1024;
-  const bool is_series = ends_name && contains({"a", "b", "c", "q", "ame", "bme", "cme", "qme"}, unit);
-  // Up to "7g", it counts a MIG profile's slices.
-  return unit == "gb" || unit == "gib" || (unit == "g" && number > 7) || is_series ? std::optional(number)
-                                                                                   : std::nullopt;
-}
-
 // "2x", "8xh100", "x4", or the "x" of "8 x A100".
 bool counts_gpus(const std::string& word) {
   const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
@@ -93,7 +60,8 @@ const std::vector<SheetRow>& sheet_rows() {
 const SheetRow* row_for(std::string_view name) {
   const SheetRow* best = nullptr;
   for (const SheetRow& row : sheet_rows()) {
-    if (gpu_name_has(name, row.name) && (best == nullptr || words_in(row.name).size() > words_in(best->name).size()))
+    if (gpu_name_has(name, row.name) &&
+        (best == nullptr || words_in_gpu_name(row.name).size() > words_in_gpu_name(best->name).size()))
       best = &row;
   }
   return best;
@@ -118,9 +86,40 @@ std::optional<DataSheet> sheet_for(std::string_view name, std::optional<int> if_
 
 }  // namespace
 
+std::vector<std::string> words_in_gpu_name(std::string_view name) {
+  std::string text = lower_case(name);
+  for (const char* word : {"rtx", "pro", "ada"}) text = replace_all(text, word, fmt::format(" {} ", word));
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool is_in_number = (text[i] == '.' || text[i] == ',') && i > 0 && starts_with_digit(text.substr(i - 1, 1)) &&
+                              starts_with_digit(text.substr(i + 1, 1));
+    if (!is_in_number && std::isalnum(static_cast<unsigned char>(text[i])) == 0) text[i] = ' ';
+  }
+  std::vector<std::string> words;
+  for (std::string& word : split_words(text)) {
+    if (!words.empty() && starts_with_digit(words.back()) && contains({"g", "gb", "gib", "mb", "mib"}, word)) {
+      words.back() += word;
+    } else {
+      words.push_back(std::move(word));
+    }
+  }
+  return words;
+}
+
+std::optional<double> gibibytes_in(const std::string& word, bool ends_name) {
+  const size_t digits = std::min(word.find_first_not_of("0123456789."), word.size());
+  const std::string unit = word.substr(digits);
+  const double number = parse_number<double>(word.substr(0, digits)).value_or(0);
+  if (number <= 0) return std::nullopt;
+  if (unit == "mb" || unit == "mib") return number / 1024;
+  const bool is_series = ends_name && contains({"a", "b", "c", "q", "ame", "bme", "cme", "qme"}, unit);
+  // Up to "7g", it counts a MIG profile's slices.
+  return unit == "gb" || unit == "gib" || (unit == "g" && number > 7) || is_series ? std::optional(number)
+                                                                                   : std::nullopt;
+}
+
 bool gpu_name_has(std::string_view name, std::string_view wanted) {
-  const std::vector<std::string> words = words_in(name);
-  const std::vector<std::string> needed = words_in(wanted);
+  const std::vector<std::string> words = words_in_gpu_name(name);
+  const std::vector<std::string> needed = words_in_gpu_name(wanted);
   return !needed.empty() && std::ranges::all_of(needed, [&](const auto& word) { return contains(words, word); }) &&
          std::ranges::none_of(kOtherProducts,
                               [&](const char* word) { return contains(words, word) && !contains(needed, word); });
@@ -151,7 +150,7 @@ double usable_memory_of(std::string_view profile) {
   const auto refuse = [&](const std::string& why) {
     throw InputError(fmt::format("--fit: the memory of '{}' is not known{}", profile, why), kGiveAProfile);
   };
-  const std::vector<std::string> words = words_in(profile);
+  const std::vector<std::string> words = words_in_gpu_name(profile);
   if (std::ranges::any_of(words, counts_gpus)) refuse(", since a model has to fit on each GPU by itself");
   // The last counts: "A100-80GB MIG 1g.10gb".
   for (size_t i = words.size(); i-- > 0;) {
@@ -160,7 +159,7 @@ double usable_memory_of(std::string_view profile) {
   const SheetRow* row = row_for(profile);
   if (row == nullptr) throw InputError(fmt::format("--fit: the memory of '{}' is not known", profile), kGiveAProfile);
   for (const std::string& word : words) {
-    if (starts_with_digit(word) && !contains(words_in(row->name), word) &&
+    if (starts_with_digit(word) && !contains(words_in_gpu_name(row->name), word) &&
         parse_number<double>(word) != row->memory_gib)
       refuse(fmt::format(", since {} is neither part of a GPU's name nor a size with its unit", word));
   }

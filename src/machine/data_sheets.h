@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "machine/gpu.h"
 
@@ -19,6 +20,12 @@ struct DataSheet {
   double gibibytes = 0;
   double memory_bytes_per_second = 0;
 };
+
+// In lower case. "RTX4090" and "RTX-4090" have the same words. A size, such as "22.5 GB", is one.
+std::vector<std::string> words_in_gpu_name(std::string_view name);
+
+// "10gb" of a MIG profile or a card, or "10c" that ends a vGPU profile.
+std::optional<double> gibibytes_in(const std::string& word, bool ends_name);
 
 // Whether a GPU's name has all these words, in any order and case, and none that makes it another product.
 bool gpu_name_has(std::string_view name, std::string_view wanted);

@@ -31,6 +31,11 @@ struct Gpu {
   std::optional<double> power_limit_watts;
   std::optional<double> default_power_limit_watts;
   std::optional<int> max_sm_mhz;
+  // As nvidia-smi numbers the boards.
+  std::optional<int> index;
+  std::optional<std::string> serial, pci_address, vbios;
+  // The newest that both the card and its slot have.
+  std::optional<int> pcie_generation;
 
   bool is_mig_instance() const { return uuid != board_uuid; }
 };

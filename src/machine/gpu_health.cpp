@@ -91,14 +91,6 @@ std::vector<HealthFinding> examine_health(const Gpu& gpu, const GpuHealth& befor
   return findings;
 }
 
-std::vector<Diagnostic> health_warnings(const Gpu& gpu, const GpuHealth& before, const GpuHealth& after,
-                                        int own_processes) {
-  std::vector<Diagnostic> texts;
-  std::ranges::transform(examine_health(gpu, before, after, own_processes), std::back_inserter(texts),
-                         &HealthFinding::text);
-  return texts;
-}
-
 // 48, 94 and 95 are uncorrected ECC errors, 74 is an NVLink error, and 79 a GPU that has fallen off the bus.
 bool is_hardware_xid(int64_t xid) { return contains(std::array<int64_t, 5>{48, 74, 79, 94, 95}, xid); }
 

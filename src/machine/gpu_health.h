@@ -12,9 +12,6 @@ namespace gradmark {
 // device.
 std::vector<HealthFinding> examine_health(const Gpu& gpu, const GpuHealth& before, const GpuHealth& after,
                                           int own_processes);
-// Only their texts.
-std::vector<Diagnostic> health_warnings(const Gpu& gpu, const GpuHealth& before, const GpuHealth& after,
-                                        int own_processes);
 
 // Whether it reports an uncorrected ECC error or a lost link. A program or the driver can cause the others.
 bool is_hardware_xid(int64_t xid);

@@ -21,6 +21,8 @@ struct GpuListing {
   std::optional<int> cuda_version;
   // Each board is followed by its MIG instances.
   std::vector<Gpu> gpus;
+  // The numbers of boards that the driver counts, and that have fallen off the bus.
+  std::vector<int> lost;
   // By a board's UUID, the cores of its NUMA node, where that is known.
   std::map<std::string, Cores> near_cores;
 };

@@ -124,6 +124,9 @@ struct Case {
     // Bytes a second.
     std::optional<double> project_bandwidth;
     std::optional<Shard> shard;
+    // What `probe` times.
+    std::optional<Collective> operation;
+    bool pairs = false;
 
     bool operator==(const Exchange&) const = default;
   };
@@ -181,6 +184,8 @@ struct Case {
   // Under `share`. Tenants count from 1.
   std::optional<int> tenant;
   std::optional<SharePhase> phase;
+  // With Mode::kCheck.
+  std::optional<CheckStage> check;
 
   bool operator==(const Case&) const = default;
 
@@ -197,8 +202,9 @@ struct Case {
   }
   bool uses_collectives() const {
     return (ranks > 1 || exchange.sync == Sync::kAlways) && exchange.sync != Sync::kNone &&
-           (mode == Mode::kTrain || mode == Mode::kProbe);
+           (mode == Mode::kTrain || tests_hardware());
   }
+  bool tests_hardware() const { return mode == Mode::kProbe || mode == Mode::kCheck; }
 };
 
 // "128", or "128-1024".

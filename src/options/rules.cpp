@@ -73,6 +73,7 @@ constexpr Rule kNoTenant{kNote, [](const Case& c) { return unless(!c.tenant, "no
 constexpr Rule kWholeJob{kNote,
                          [](const Case& c) { return unless(!c.tenant, "each device runs by itself, as one rank"); }};
 
+constexpr Rule kSeveralRanks{kNote, [](const Case& c) { return unless(c.ranks > 1, "it needs --ranks 2 or more"); }};
 constexpr Rule kPeers{kNote, why_no_peers};
 constexpr Rule kCollectives{
     kNote, [](const Case& c) { return c.uses_collectives() && !c.tenant ? Reason() : why_no_exchange(c); }};

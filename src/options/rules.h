@@ -30,6 +30,7 @@ extern const Rule kTraining, kInference, kLanguageModel, kClassifier, kColourIma
 // An option with this rule is also refused if no case reads data.
 extern const Rule kRealData;
 extern const Rule kCompute, kUpdates, kDecoding, kAutoBatch, kWorkToPrice, kNoTenant, kWholeJob;
+extern const Rule kSeveralRanks;
 // From the weakest: ranks that could exchange something, a library to do it, gradients that do travel, and real links.
 extern const Rule kPeers, kCollectives, kGradientExchange, kScaling;
 

@@ -1,9 +1,20 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "machine/floors.h"
 
 namespace gradmark {
+
+// The parts of an acceptance test that come before its burn-in, in the order in which they run.
+enum class CheckStage : uint8_t { kInventory, kHealth, kPeaks, kMemory, kLinks, kCorruption };
+constexpr auto names_of(CheckStage /*tag*/) {
+  return std::array{"inventory", "health", "peaks", "memory", "links", "silent-corruption"};
+}
 
 // Shares of a rate: how far a device may be below the median, and may move from the start of a run to its end.
 struct AcceptanceLimits {
@@ -32,6 +43,13 @@ struct SuitePlace {
   std::optional<double> score;
   // Equal where the scored cases and their references are. Results without it count entries in `scored_cases`.
   std::optional<std::string> scored_plan;
+
+  // The floor for this case's throughput.
+  std::optional<Floor> at_least;
+  // Of the whole suite: all the checks that it has, how many cases its burn-in has, and what was ordered.
+  std::vector<CheckStage> checks;
+  std::optional<int> burn_in_cases;
+  std::optional<std::string> expect;
 
   bool operator==(const SuitePlace&) const = default;
 };

@@ -118,6 +118,8 @@ void check_combination(Mode mode, const Arguments& arguments, const Cases& cases
   }
   if (any([](const Case& c) { return c.mode == Mode::kProbe && c.exchange.sync && c.exchange.sync != Sync::kAlways; }))
     throw InputError("`probe` takes only --sync always", "drop --sync");
+  if (arguments.has("pairs") && arguments.has("operation"))
+    throw InputError("--pairs times sends and receives, and no other --operation", "run the two one after the other");
   if (arguments.has("project-bandwidth") && !arguments.has("project"))
     throw InputError("--project-bandwidth needs --project", "add --project RANKS");
 }
@@ -180,6 +182,14 @@ std::vector<Option> model_options() {
   return options;
 }
 
+std::vector<Option> suite_case_options() {
+  std::vector<Option> options;
+  for (const CaseOption& row : case_options()) {
+    if ((row.modes & ~bit_of(Mode::kData)) != 0) options.push_back(row.option());
+  }
+  return options;
+}
+
 Cases plan_cases(Mode mode, const Arguments& arguments) {
   Cases cases = first_cases(mode, arguments);
   for (const CaseOption& option : case_options()) {
@@ -221,6 +231,10 @@ std::string plan_text(Mode mode, const Arguments& arguments) {
 }
 
 void resolve_exchange(Case& settings) {
+  if (settings.ranks == 1) {
+    settings.exchange.operation.reset();
+    settings.exchange.pairs = false;
+  }
   if (settings.exchange.sync == Sync::kAlways && settings.uses_collectives()) return;
   if (settings.ranks > 1 && settings.mode == Mode::kTrain) {
     settings.exchange.sync = settings.exchange.sync.value_or(Sync::kAllReduce);

@@ -23,6 +23,8 @@ void check_count(size_t count);
 std::vector<Option> planning_options(Mode mode);
 // Those of `train` and `infer` together.
 std::vector<Option> model_options();
+// Those of every command that a suite's case can be.
+std::vector<Option> suite_case_options();
 
 // Every combination of the lists, once for each repeat. It looks at no file's content. Throws InputError.
 std::vector<PlannedCase> plan_cases(Mode mode, const Arguments& arguments);

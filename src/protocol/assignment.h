@@ -42,7 +42,8 @@ struct Placement {
   // Where it listens for other ranks.
   std::string address = "127.0.0.1";
   std::optional<std::string> interface;
-  // The cases that run at once under `share`, each of one rank.
+  // The cases that run at once under `share`, each of one rank. Cases that do not wait for each other have a count
+  // of 1, and the index of their first worker.
   GroupIndex tenant;
   // The GPU that it should find, if it uses one and NVML tells.
   std::optional<std::string> gpu_uuid;
@@ -82,5 +83,7 @@ void from_json(const Json& json, Assignment& object);
 
 // The key that is set once a case's workers have called MPI_Init.
 constexpr const char* kMpiStarted = "mpi-started";
+// Among cases that run apart: this and the index of a case's first worker are a key that is set once it is over.
+constexpr const char* kCaseOver = "over/";
 
 }  // namespace gradmark

@@ -7,13 +7,19 @@ namespace gradmark {
 
 // The single numbers of a result are not listed here: metrics.cpp has them.
 GRADMARK_JSON_WITH_SCHEMA(AcceptanceLimits, outlier, drift)
+GRADMARK_JSON_WITH_SCHEMA(Floor, value, source)
 GRADMARK_JSON_WITH_SCHEMA(SuitePlace, name, version, entry, title, key, limits, reference, scored_cases, score,
-                          scored_plan)
+                          scored_plan, at_least, checks, burn_in_cases, expect)
 GRADMARK_JSON_WITH_SCHEMA(HealthFinding, kind, severity, text)
 GRADMARK_JSON(PlannedCase, settings, requested, suite)
 GRADMARK_JSON_WITH_SCHEMA(Gpu, name, uuid, board_uuid, mig_profile, vgpu_profile, mig_enabled, capability,
                           multiprocessors, memory_bytes, board_memory_bytes, power_limit_watts,
-                          default_power_limit_watts, max_sm_mhz)
+                          default_power_limit_watts, max_sm_mhz, index, serial, pci_address, vbios, pcie_generation)
+GRADMARK_JSON_WITH_SCHEMA(CheckOutcome, stage, what, host, device, passed, applies, detail, remedy, value, unit, floor,
+                          ranks, digest, kind)
+GRADMARK_JSON_WITH_SCHEMA(HostInventory, host, driver, gpus, tested)
+GRADMARK_JSON_WITH_SCHEMA(PairEnd, host, device)
+GRADMARK_JSON_WITH_SCHEMA(PairMatrix, ends, bytes, bytes_per_second, floor)
 GRADMARK_JSON_WITH_SCHEMA(Peak, source)
 GRADMARK_JSON_WITH_SCHEMA(ProbedPeak, name, unit, measured, data_sheet)
 GRADMARK_JSON_WITH_SCHEMA(LayerTime, name, kind, phase, seconds, flops, bytes, bound)
@@ -38,7 +44,7 @@ GRADMARK_JSON_WITH_SCHEMA(InputFacts, path, format, on_device, compressed)
 GRADMARK_JSON_WITH_SCHEMA(Stage, name, threads, images_per_second, mb_per_second)
 GRADMARK_JSON_WITH_SCHEMA(Emulation, passes)
 GRADMARK_JSON_WITH_SCHEMA(BucketTiming, bytes, lead_seconds, awaited_seconds, operation)
-GRADMARK_JSON_WITH_SCHEMA(AllReduceTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
+GRADMARK_JSON_WITH_SCHEMA(CollectiveTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
 GRADMARK_JSON_WITH_SCHEMA(Communication, transport, buckets, straggler, sweep)
 GRADMARK_JSON_WITH_SCHEMA(ProjectedPoint, ranks, value, low, high)
 GRADMARK_JSON_WITH_SCHEMA(Projection, assumptions, points)
@@ -58,7 +64,7 @@ GRADMARK_JSON_WITH_SCHEMA(Machine, host, architecture, cpu, instruction_set, cor
 #define RESULT_HEAD schema, status, reasons, errors, warnings, notes, health, health_findings, origin, started, id, run
 #define RESULT_BODY                                                                                             \
   suite, model, throughput, window, bottleneck, peak, peaks, queue, profile, serving, learning, input, storage, \
-      stages, emulation, communication, projection, cost, telemetry, generation
+      stages, emulation, communication, projection, cost, telemetry, generation, checks, inventory, pairs
 #define RESULT_TAIL ranks, machine, software, steps
 
 namespace {

@@ -35,6 +35,7 @@ Result checked_result(const Json& json, const LoadRules& rules) {
   if (result.status != Status::kValid) result.throughput.reset();
   if (result.settings.ranks.value_or(1) < 1) throw Error("its rank count is below 1");
   if (result.settings.ranks > kMostRanksInResult) throw Error("its rank count is above 1,000,000");
+  if (!std::ranges::all_of(result.pairs, &PairMatrix::is_whole)) throw Error("its matrix lacks some of its pairs");
   if (rules.check) rules.check(result);
   return result;
 }

@@ -10,6 +10,7 @@
 #include "machine/health_finding.h"
 #include "machine/inventory.h"
 #include "options/case.h"
+#include "results/checks.h"
 #include "results/roofline.h"
 #include "results/telemetry.h"
 
@@ -18,9 +19,10 @@ namespace gradmark {
 
 constexpr int kSchema = 1;
 
-enum class Status : uint8_t { kValid, kInvalid, kDoesNotFit, kUnsupported, kFailed, kTimeout, kInterrupted };
+// `checked` is for a check that ran to its end, whatever it found. It has no throughput.
+enum class Status : uint8_t { kValid, kInvalid, kDoesNotFit, kUnsupported, kFailed, kTimeout, kInterrupted, kChecked };
 constexpr auto names_of(Status /*tag*/) {
-  return std::array{"valid", "invalid", "does_not_fit", "unsupported", "failed", "timeout", "interrupted"};
+  return std::array{"valid", "invalid", "does_not_fit", "unsupported", "failed", "timeout", "interrupted", "checked"};
 }
 
 enum class Origin : uint8_t { kMeasured, kEmulated, kUnsynchronized, kImported, kPublished };
@@ -161,9 +163,6 @@ struct Emulation {
   std::optional<bool> passes;
 };
 
-enum class Collective : uint8_t { kAllReduce, kAllGather, kReduceScatter };
-constexpr auto names_of(Collective /*tag*/) { return std::array{"all-reduce", "all-gather", "reduce-scatter"}; }
-
 // Gradients or weights that travel together.
 struct BucketTiming {
   // Of the whole buffer.
@@ -177,7 +176,7 @@ struct BucketTiming {
   int rounds() const { return operation == Collective::kAllReduce ? 2 : 1; }
 };
 
-struct AllReduceTiming {
+struct CollectiveTiming {
   int64_t bytes = 0;
   double seconds = 0;
   double bytes_per_second = 0;
@@ -197,7 +196,7 @@ struct Communication {
   std::vector<BucketTiming> buckets;
   std::optional<int> straggler;
   // From `gradmark probe`.
-  std::vector<AllReduceTiming> sweep;
+  std::vector<CollectiveTiming> sweep;
 };
 
 struct ProjectedPoint {
@@ -429,6 +428,9 @@ struct Measurements : Remarks {
   Telemetry telemetry;
   Peak peak;
   std::vector<ProbedPeak> peaks;
+  std::vector<PairMatrix> pairs;
+  std::vector<CheckOutcome> checks;
+  std::vector<HostInventory> inventory;
   std::optional<Profile> profile;
   // Of the check after the window, in relative L2.
   std::optional<double> arithmetic_error;
@@ -464,6 +466,7 @@ struct Result : Measurements {
   std::optional<Projection> projection;
   Cost cost;
 
+  bool is_check() const { return settings.mode == Mode::kCheck; }
   bool on_gpu() const { return machine.gpu.has_value(); }
 };
 

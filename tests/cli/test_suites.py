@@ -144,7 +144,7 @@ def test_the_built_in_suites_plan_what_they_say():
         8,
         16,
         48,
-        1,
+        2,
     ]
 
 
@@ -185,5 +185,6 @@ def test_acceptance_fails_on_a_slow_device():
 def test_a_built_in_suite_runs_to_its_end(name):
     process = start("suite", name, "--steps", 1, "--warmup", 0, "--json")
     got = json.loads(finish(process, timeout=3600).stdout)
-    assert len(got) == len(planned(name)) + (name == "accept")
-    assert all(r["throughput"] or r["reasons"] for r in got)
+    cases = [r for r in got if r["status"] != "checked"]
+    assert len(cases) == len(planned(name)) * (2 if name == "accept" else 1)
+    assert all(r["throughput"] or r["reasons"] for r in cases)

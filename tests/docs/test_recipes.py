@@ -31,7 +31,8 @@ ADDED = {
     "infer": SHORT + LIGHT,
     "share": SHORT + LIGHT,
     "launch tfjob": SHORT + LIGHT,
-    "suite accept": ["--steps", "1", "--warmup", "0", "--image-size", "32", "--batch", "2", *LIGHT],
+    "suite accept": ["--steps", "1", "--warmup", "0", "--image-size", "32", "--batch", "2", *LIGHT]
+    + ["--only", "health,resnet50"],
     "suite cloud": [*SHORT, "--only", "mnist-mlp", "--threads", "1"],
     "tf_cnn_benchmarks": ["--num_batches=2", "--num_warmup_batches=1"],
 }
@@ -39,6 +40,7 @@ ADDED = {
 SMALLER = {
     "--size": {"143GB": "4MB"},
     "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2"},
+    "--expect": {"8xH100 SXM": "1xA100"},
     "--nodes": {"4": "2"},
     "--sequence-length": {"4096": "8"},
     "--prompt-tokens": {"128-1024": "2-4"},
@@ -184,7 +186,7 @@ RECIPES = recipes_in((ROOT / "docs" / "recipes.md").read_text())
 EXPECTED = {
     "Validate a GPU server": (
         [A100, A100 | {"uuid": "GPU-20000000"}],
-        ["data sheet", "Accepted", "efficiency", "Published"],
+        ["data sheet", "Incomplete", "Signature", "efficiency", "Published"],
     ),
     "Size MIG slices": ([A100], [r"lenet .* yes", "from 3 tenants at once", r"gain .*x the whole device"]),
     "Prove that storage is no bottleneck": ([], ["the speed of warm", "MLPerf Storage's 90%", "Cold beside warm"]),

@@ -13,6 +13,7 @@
 
 // In place of CUDA: the GPUs that NVML lists, chosen and ordered by CUDA_VISIBLE_DEVICES, are each the stand-in device.
 //   STAND_IN_MEMORY  the bytes that it has (default: the GPU's)
+//   STAND_IN_FAULTS  words such as GPU-20000000=flips:aten::mm, each a UUID and a stand_in::Fault
 namespace gradmark {
 namespace {
 
@@ -44,6 +45,11 @@ OpenGpu open_gpu(int index) {
   const Gpu gpu = visible_gpus().at(index);
   stand_in::counts().capacity = parse_number<int64_t>(environment_variable("STAND_IN_MEMORY").value_or(""))
                                     .value_or(gpu.memory_bytes.value_or(0));
+  for (const std::string& word : split_words(environment_variable("STAND_IN_FAULTS").value_or(""))) {
+    if (!word.starts_with(gpu.uuid + "=")) continue;
+    const std::string fault = word.substr(gpu.uuid.size() + 1);
+    stand_in::faults().push_back({fault.substr(0, fault.find(':')), fault.substr(fault.find(':') + 1)});
+  }
   // With the board's UUID for a MIG instance, which is the harder of the two ways that CUDA has.
   return {
       {.kind = stand_in::kDevice.kind, .capability = gpu.capability.value_or(0)},
@@ -55,6 +61,7 @@ OpenGpu open_gpu(int index) {
        .memory_bytes = gpu.memory_bytes}};
 }
 
+int64_t total_gpu_memory() { return stand_in::counts().capacity; }
 int64_t free_gpu_memory() { return stand_in::counts().capacity - stand_in::counts().held; }
 int64_t peak_gpu_memory() { return stand_in::counts().peak; }
 void release_gpu_memory() { stand_in::counts().peak = stand_in::counts().held; }

@@ -151,9 +151,21 @@ at::Tensor moved_to_device(const at::Tensor& host) {
   return tensor;
 }
 
+void inject_faults(std::string_view operation, const at::Tensor& result) {
+  for (Fault& fault : faults()) {
+    if (fault.operation != operation || !result.defined() || result.numel() == 0) continue;
+    TORCH_CHECK(fault.kind != "lost", "CUDA error: unspecified launch failure");
+    if (fault.kind == "slow") done_at.at(current) = time_on(current) + 0.1;
+    if (fault.kind == "hangs") sleep_until(now() + 3600);
+    if (fault.kind == "flips" || (fault.kind == "glitches" && ++fault.calls == 3))
+      *static_cast<uint8_t*>(result.data_ptr()) ^= 1;
+  }
+}
+
 at::Tensor copy_between(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
   if (from.is_cpu() != to.is_cpu() && !non_blocking) synchronize_host(current);
   seen_from_host(to).copy_(seen_from_host(from));
+  if (to.is_cpu()) inject_faults("download", to);
   return to;
 }
 
@@ -190,6 +202,7 @@ void compute_on_host(const c10::OperatorHandle& operation, torch::jit::Stack* st
   for (auto result = stack->end() - std::ssize(schema.returns()); result != stack->end(); ++result) {
     *result = map_tensors(*result, [&](const at::Tensor& host) {
       if (schema.name() == "aten::convolution" && environment_variable("STAND_IN_FAULTY")) host.select(1, 0).add_(1);
+      inject_faults(schema.name(), host);
       const auto given = std::ranges::find_if(views, [&](const auto& pair) { return pair.second.is_same(host); });
       return given != views.end() ? given->first : moved_to_device(host);
     });
@@ -256,6 +269,11 @@ void register_device() {
 }  // namespace
 
 Counts& counts() { return tally; }
+
+std::vector<Fault>& faults() {
+  static std::vector<Fault> all;
+  return all;
+}
 
 double queue_operation() {
   static const double cost =

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "tensor/device.h"
 
@@ -31,6 +32,15 @@ struct Counts {
 };
 
 Counts& counts();
+
+// What is wrong with one of ATen's operations. It is `slow`, it `hangs`, the GPU is `lost` in it, it always `flips` the
+// lowest bit of its result's first value, or it does so once, after it has been right twice, and so `glitches`.
+struct Fault {
+  std::string kind;
+  std::string operation;
+  int calls = 0;
+};
+std::vector<Fault>& faults();
 
 // Adds one operation's time to the current stream's, and returns when that will have done all that is queued.
 double queue_operation();

@@ -62,10 +62,19 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* out) {
   return with(&machine, "gpus", [&](const Json& gpus) { *out = gpus.size(); });
 }
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* out) {
+  if (index < machine["gpus"].size() && machine["gpus"][index].contains("gone")) return NVML_ERROR_GPU_IS_LOST;
   return element(machine["gpus"], index, out);
 }
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char* out, unsigned room) { return text(d, "name", out, room); }
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char* out, unsigned room) { return text(d, "uuid", out, room); }
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t d, char* out, unsigned room) { return text(d, "serial", out, room); }
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t d, char* out, unsigned room) { return text(d, "vbios", out, room); }
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t* out) {
+  return text(d, "pci_address", out->busId, sizeof out->busId);
+}
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t d, unsigned* out) {
+  return number(d, "pcie_generation", out);
+}
 nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t d, nvmlGpuVirtualizationMode_t* out) {
   return number(d, "virtualization", out);
 }

@@ -204,6 +204,18 @@ def test_probe_is_near_the_data_sheet(small_gpu):
 
 
 @pytest.mark.alone
+def test_acceptance_checks_a_healthy_gpu_and_refuses_a_wrong_order(small_gpu):
+    stages = "health,peaks,memory,links,corruption"
+    printed = gradmark(
+        "suite", "accept", "--expect", "1xP100", "--only", stages, "--duration", "30s", code=1, **small_gpu
+    ).stdout
+    failed = {line.split("  ")[1] for line in printed.splitlines() if "FAILED" in line}
+    # A stand-in is as slow as the CPU.
+    assert failed == ({"inventory"} if IS_REAL else {"inventory", "peaks"}), printed
+    assert all(words in printed for words in ("not 1x P100", "read back right", "gave the same bits"))
+
+
+@pytest.mark.alone
 def test_nvml_sees_a_busy_gpu(gpu):
     work = real_or("bert-base --batch 32", "mnist-mlp --batch 4")
     got = result("train", *work, *USUAL, "--warmup", 3, "--duration", "3s", **gpu)

@@ -179,8 +179,10 @@ def test_only_synthetic_batches_stay_on_the_gpu(shards):
 
 def test_acceptance_finds_each_gpu_and_fails_on_an_unwell_one():
     env = machine(GPU | {"reasons": 0}, GPU | {"uuid": "GPU-20000000", "reasons": 0x40})
-    done = gradmark("suite", "accept", *SMALL[1:], "--batch", 2, program=STAND_IN, env=env, code=1)
-    (health,) = (line for line in done.stdout.splitlines() if line.startswith("  health"))
+    done = gradmark(
+        "suite", "accept", "--only", "resnet50", *SMALL[1:], "--batch", 2, program=STAND_IN, env=env, code=1
+    )
+    (health,) = (line for line in done.stdout.splitlines() if line.split()[:2] == ["burn-in", "health"])
     assert "FAILED" in health
     assert "GPU-20000000" in health
     assert "GPU-10000000" not in health

@@ -29,7 +29,11 @@ def differences(expected, got, path=""):
 @pytest.mark.parametrize("command", GOLDEN)
 def test_a_command_gives_what_it_gave(command):
     golden.copy_inputs()
-    assert differences(GOLDEN[command], golden.run(command)) == []
+    got = golden.run(command)
+    if command.startswith("suite accept"):
+        # Its burn-in has gained a transformer, after the case that was released.
+        assert got["output"].pop()["case"]["model"] == "vit-b16"
+    assert differences(GOLDEN[command], got) == []
 
 
 @pytest.mark.parametrize("command", OPTIONS)

@@ -82,7 +82,7 @@ def test_the_verdict_of_an_acceptance_test_comes_first():
     devices = f"cpu:{CORES[0]},cpu:{CORES[-1]}"
     gradmark("suite", "accept.yaml", "--device", devices, "--warmup", 1, "--batch", 4, "--out", "out", "--steps", 3)
     for text in pages():
-        assert re.search(r"Findings\W+(verdict\W+)?Accepted", text)
+        assert re.search(r"Findings\W+(verdict\W+)?Incomplete", text)
 
     file = max(Path("out").glob("*.json"))
     failed = json.loads(file.read_text()) | {"status": "failed", "throughput": None, "reasons": ["it fell off the bus"]}

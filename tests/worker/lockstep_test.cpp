@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "support/scratch.h"
-#include "worker/exchange/all_reduce_timing.h"
+#include "worker/exchange/collective_timing.h"
 #include "worker/steps/lockstep.h"
 
 namespace gradmark {
@@ -45,9 +45,13 @@ class ThreadRank final : public Collectives {
     }};
   }
 
-  double time_all_reduce(size_t bytes, int count) override {
-    longest_train = std::max(longest_train, count);
+  double time_all_reduce(size_t bytes, int /*count*/) override {
     return latency + static_cast<double>(bytes) / bandwidth;
+  }
+
+  CollectiveTrial try_collective(const CollectiveTest& test) override {
+    longest_train = std::max(longest_train, test.count);
+    return {time_all_reduce(test.bytes, test.count)};
   }
 
   int steps = 0;
@@ -164,22 +168,25 @@ TEST(Lockstep, EndsWithTheLastRanksDataAndNotAStepLater) {
     EXPECT_EQ(play({data, fault_at, true}).reason, StopReason::kFault) << fault_at;
 }
 
-TEST(AllReduceTiming, GoesOnUntilTheBandwidthLevelsOff) {
+TEST(CollectiveTiming, GoesOnUntilTheBandwidthLevelsOff) {
   Meeting meeting;
   ThreadRank link(meeting);
   const auto largest = [&](double latency, double bandwidth, size_t most_bytes) {
     link.latency = latency;
     link.bandwidth = bandwidth;
-    return sweep_all_reduce(link, most_bytes, [](size_t) {}).back();
+    return sweep_collective(link, {.factor = 4, .most_bytes = most_bytes}, [](size_t) {}).timings.back();
   };
   constexpr int64_t kGiB = 1 << 30;
   // 128 MiB gives 57% of this link's bandwidth, 2 GiB 96% and 8 GiB 99%.
-  const AllReduceTiming fast = largest(1e-3, 100e9, 64 * kGiB);
+  const CollectiveTiming fast = largest(1e-3, 100e9, 64 * kGiB);
   EXPECT_EQ(std::tuple(fast.bytes, link.longest_train), std::tuple(8 * kGiB, 20));
   EXPECT_NEAR(fast.bus_bytes_per_second, 4.0 / 3 * 98.85e9, 0.1e9);
   EXPECT_EQ(largest(1e-3, 100e9, kGiB).bytes, kGiB / 2);
   EXPECT_EQ(largest(1e-5, 1e9, 64 * kGiB).bytes, kGiB / 8);
   EXPECT_EQ(largest(1e-5, 1e6, 64 * kGiB).bytes, 2 << 20);
+  EXPECT_EQ(time_largest(link, Collective::kBroadcast, 16 * kGiB).timings.back().bytes, 4 << 20);
+  link.bandwidth = 400e9;
+  EXPECT_EQ(time_largest(link, Collective::kBroadcast, 16 * kGiB).timings.back().bytes, 16 * kGiB);
 }
 
 }  // namespace

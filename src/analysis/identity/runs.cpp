@@ -94,8 +94,8 @@ std::string suite_case_of(const Result& result) {
 }
 
 bool is_final_answer(const Result& result) {
-  return (result.throughput && result.errors.empty()) || result.status == Status::kDoesNotFit ||
-         result.status == Status::kUnsupported;
+  return (result.throughput && result.errors.empty()) || result.status == Status::kChecked ||
+         result.status == Status::kDoesNotFit || result.status == Status::kUnsupported;
 }
 
 }  // namespace gradmark

@@ -38,12 +38,11 @@ HealthFinding finding_in(const Diagnostic& text) {
   return {HealthKind::kHardwareSlowdown, Severity::kFault, text};
 }
 
+constexpr std::array kLinkSizes{std::pair{HealthKind::kPcieLink, &RankFacts::pcie_width},
+                                std::pair{HealthKind::kNvlink, &RankFacts::nvlinks_up}};
+
 // MIG turns a board's NVLinks off.
-bool are_like_cards(const Result& one, const Result& other) {
-  const auto& a = one.machine.gpu;
-  const auto& b = other.machine.gpu;
-  return a && b && a->name == b->name && a->is_mig_instance() == b->is_mig_instance();
-}
+std::string kind_of_card(const Gpu& gpu) { return gpu.name + (gpu.is_mig_instance() ? " MIG" : ""); }
 
 std::optional<int> link_size(const Result& result, std::optional<int> RankFacts::* size) {
   return result.ranks.empty() ? std::nullopt : result.ranks[0].*size;
@@ -71,25 +70,33 @@ std::vector<HealthFinding> health_findings_of(const Result& result) {
   return findings;
 }
 
-std::vector<std::string> links_below_like_cards(const Result& result, const std::vector<const Result*>& all) {
+BestLinks::BestLinks(const std::vector<const Result*>& all) {
+  for (const Result* result : all) {
+    if (!result->throughput || !result->machine.gpu) continue;
+    const std::string card = kind_of_card(*result->machine.gpu);
+    for (const auto& [kind, size] : kLinkSizes) {
+      Best& best = best_[{card, kind}];
+      best.size = std::max(best.size, link_size(*result, size).value_or(0));
+      best.one_has_no_warning = best.one_has_no_warning || !link_warning(*result, kind);
+    }
+  }
+}
+
+std::vector<std::string> BestLinks::shortfalls_of(const Result& result) const {
   std::vector<std::string> causes;
-  for (const auto& [kind, size] :
-       {std::pair{HealthKind::kPcieLink, &RankFacts::pcie_width}, {HealthKind::kNvlink, &RankFacts::nvlinks_up}}) {
+  if (!result.machine.gpu) return causes;
+  const std::string card = kind_of_card(*result.machine.gpu);
+  for (const auto& [kind, size] : kLinkSizes) {
+    if (!best_.contains({card, kind})) continue;
+    const Best& best = best_.at({card, kind});
     const std::optional<int> own = link_size(result, size);
     // Without the sizes, a warning that a like card lacks shows the same.
     const std::optional<std::string> warning = own ? std::nullopt : link_warning(result, kind);
-    int best = 0;
-    bool one_is_whole = false;
-    for (const Result* other : all) {
-      if (!other->throughput || !are_like_cards(result, *other)) continue;
-      best = std::max(best, link_size(*other, size).value_or(0));
-      one_is_whole = one_is_whole || (warning && !link_warning(*other, kind));
-    }
-    if (warning && one_is_whole) causes.push_back(*warning + ", unlike other cards of its model");
-    if (!own || *own >= best) continue;
+    if (warning && best.one_has_no_warning) causes.push_back(*warning + ", unlike other cards of its model");
+    if (!own || *own >= best.size) continue;
     causes.push_back(kind == HealthKind::kPcieLink
-                         ? fmt::format("its PCIe link is x{} where a like card has x{}", *own, best)
-                         : fmt::format("{} of its NVLinks are up where a like card has {}", *own, best));
+                         ? fmt::format("its PCIe link is x{} where a like card has x{}", *own, best.size)
+                         : fmt::format("{} of its NVLinks are up where a like card has {}", *own, best.size));
   }
   return causes;
 }

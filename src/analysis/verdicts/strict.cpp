@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/acceptance/pairs.h"
 #include "analysis/identity/runs.h"
 #include "analysis/verdicts/acceptance.h"
 #include "analysis/verdicts/score.h"
@@ -15,12 +16,22 @@ namespace gradmark {
 namespace {
 
 std::vector<std::string> strict_failures_of(const Result& result) {
+  std::vector<std::string> failures;
+  if (result.status == Status::kChecked) {
+    // A suite's are in its verdict.
+    for (const CheckOutcome& outcome : result.checks) {
+      if (!result.suite && outcome.passed == false) failures.push_back("found a fault: " + outcome.detail);
+    }
+    return failures;
+  }
   if (!result.throughput) {
     return {fmt::format("has no figure ({}){}", result.status,
                         result.reasons.empty() ? "" : ": " + result.reasons[0].cause)};
   }
-  std::vector<std::string> failures;
-  failures.reserve(result.errors.size());
+  for (const PairMatrix& matrix : result.pairs) {
+    if (const auto faults = examine_pairs(matrix, {}).faults; !faults.empty())
+      failures.push_back("found that " + first_few(faults));
+  }
   for (const Diagnostic& error : result.errors) failures.push_back("had an error: " + error.cause);
   if (const auto& used = result.emulation.accelerator_utilization) {
     const std::optional<bool> passes = emulation_passes(result);
@@ -57,7 +68,7 @@ std::vector<std::string> strict_failures(const std::vector<Result>& results) {
   }
   for (const Acceptance& test : judge_acceptance(results)) {
     for (const AcceptanceCheck& check : test.checks) {
-      if (check.passed == true) continue;
+      if (check.passed == true || !check.applies) continue;
       failures.push_back(fmt::format("the acceptance check '{}' {}: {}", check.what,
                                      check.passed ? "failed" : "was not judged", check.detail));
     }

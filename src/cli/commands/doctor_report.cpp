@@ -55,7 +55,7 @@ std::string doctor_text(const DoctorReport& report) {
   text += gpus_table(report.gpus.gpus);
   if (report.problems.empty()) return text + "\nNothing was found that would spoil a measurement.\n";
   text += "\nWhat would spoil a measurement:\n";
-  for (const Diagnostic& problem : report.problems) {
+  for (const Diagnostic& problem : report.problem_texts()) {
     text += fmt::format("  - {}\n    {}\n", printable(problem.cause), printable(problem.remedy));
   }
   return text;

@@ -9,6 +9,7 @@
 #include "base/contains.h"
 #include "base/error.h"
 #include "base/io/atomic_file.h"
+#include "base/io/lines.h"
 #include "compat/logs/import.h"
 #include "report/terminal/console.h"
 #include "results/load.h"
@@ -23,11 +24,12 @@ void check_own_price(const Result& result) {
 }  // namespace
 
 std::vector<Option> document_options() {
-  return {{"format", "NAME", "text, html, csv, md or json (default: by the ending of --output, or text)", "Output"},
-          {"output", "FILE", "write it here (also -o)", "Output"},
-          {"table", "NAME", "only this table, or all of them", "Output"},
-          {"anonymize", "", "drop host names, user names and paths", "Output"},
-          json_option()};
+  return {
+      {"format", "NAME", "text, html, csv, md, json or junit (default: by the ending of --output, or text)", "Output"},
+      {"output", "FILE", "write it here (also -o)", "Output"},
+      {"table", "NAME", "only this table, or all of them", "Output"},
+      {"anonymize", "", "drop host names, user names, serial numbers and paths", "Output"},
+      json_option()};
 }
 
 Format format_asked_for(const Arguments& arguments) {
@@ -40,6 +42,7 @@ Format format_asked_for(const Arguments& arguments) {
   for (const std::string& name : all_names<Format>()) {
     if (ending == "." + name) return parse_name<Format>("format", name);
   }
+  if (ending == ".xml") return Format::kJunit;
   return ending == ".htm" ? Format::kHtml : Format::kText;
 }
 
@@ -70,15 +73,39 @@ bool fails_strictly(const std::vector<Result>& results, const Arguments& argumen
 
 void select_table(Document& document, const std::string& name) {
   std::vector<std::string> names{"all"};
+  for (Section& section : document.sections) {
+    for (DataTable& table : section.tables) table.is_on_request = false;
+  }
   for (const DataTable* table : document.tables()) names.push_back(table->name);
   if (!contains(names, name))
     throw InputError(fmt::format("--table: these results give no table '{}'", name),
                      "give one of: " + join(names, ", "));
   if (name == "all") return;
   document.findings.clear();
-  for (Section& section : document.sections)
+  for (Section& section : document.sections) {
+    section.verdict.reset();
     std::erase_if(section.tables, [&](const DataTable& table) { return table.name != name; });
+  }
   std::erase_if(document.sections, [](const Section& section) { return section.tables.empty(); });
+}
+
+FrontMatter front_matter(const Arguments& arguments) {
+  constexpr int64_t kLargestNotes = 100'000;
+  FrontMatter front{arguments.get("title"), arguments.get("author").value_or("")};
+  const auto file = arguments.get("notes");
+  if (!file) return front;
+  if (const auto output = arguments.get("output")) refuse_to_overwrite(*file, *output);
+  const std::string text = read_text(*file, kLargestNotes);
+  if (text.find('\0') != std::string::npos)
+    throw InputError(*file + ": it is not text", "save the notes as plain text");
+  // Blank lines divide paragraphs.
+  bool goes_on = false;
+  for (const std::string& line : split(text, '\n')) {
+    const std::string words = join(split_words(line), " ");
+    if (!words.empty()) (goes_on ? front.notes.back() += ' ' : front.notes.emplace_back()) += words;
+    goes_on = !words.empty();
+  }
+  return front;
 }
 
 void write_output(const Arguments& arguments, const std::string& text) {

@@ -28,4 +28,7 @@ void select_table(Document& document, const std::string& name);
 // To --output, or else to stdout.
 void write_output(const Arguments& arguments, const std::string& text);
 
+// From --title, --author and --notes. Throws InputError.
+FrontMatter front_matter(const Arguments& arguments);
+
 }  // namespace gradmark

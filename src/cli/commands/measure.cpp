@@ -49,10 +49,11 @@ Command data_bench_command() {
 }
 
 Command probe_command() {
-  return measuring({.name = "probe",
-                    .summary = "Measure a device's peaks; with several ranks, time all-reduces between them.",
-                    .example = "probe --ranks 1,2"},
-                   Mode::kProbe);
+  return measuring(
+      {.name = "probe",
+       .summary = "Measure a device's peaks; with several ranks, time and check the collectives between them.",
+       .example = "probe --ranks 1,2"},
+      Mode::kProbe);
 }
 
 }  // namespace gradmark

@@ -48,7 +48,8 @@ int report(const Arguments& arguments) {
   const Format format = format_asked_for(arguments);
   ReportRequest request{.question = cost_question(arguments),
                         .published = arguments.has("published"),
-                        .every_metric = format == Format::kCsv || format == Format::kJson};
+                        .every_metric = format == Format::kCsv || format == Format::kJson,
+                        .front = front_matter(arguments)};
   if (const auto text = arguments.get("ttft-limit")) request.limits.ttft = parse_latency_limit("--ttft-limit", *text);
   if (const auto text = arguments.get("tpot-limit")) request.limits.tpot = parse_latency_limit("--tpot-limit", *text);
   const std::vector<SystemPrices> prices = given_prices(arguments);
@@ -82,6 +83,9 @@ int report(const Arguments& arguments) {
 
 Command report_command() {
   std::vector<Option> options = document_options();
+  options.push_back({"title", "TEXT", "the title of an HTML, Markdown or JUnit report", "Output"});
+  options.push_back({"author", "TEXT", "its author", "Output"});
+  options.push_back({"notes", "FILE", "plain text that goes under the title; blank lines divide paragraphs", "Output"});
   options.push_back({"published", "", "add NVIDIA's and Lambda's figures for the same GPUs", "Output"});
   options.push_back(
       {"strict", "", "exit 1 if a case has no figure, a check was not judged, or a pass mark was missed", "Output"});

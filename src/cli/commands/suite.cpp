@@ -6,6 +6,7 @@
 #include "analysis/verdicts/score.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/suite_acceptance.h"
 #include "cli/commands/suite_fitting.h"
 #include "cli/commands/suite_resume.h"
 #include "cli/running/measuring.h"
@@ -46,7 +47,10 @@ void refuse_commands(const Suite& suite, const Arguments& arguments) {
 // Makes --device the list of all devices, unless it is given.
 void name_each_device(Arguments& arguments) {
   std::vector<std::string> devices;
-  for (const Gpu& gpu : usable_gpus(list_gpus().gpus)) devices.push_back(gpu.uuid);
+  for (const Gpu& gpu : usable_gpus(list_gpus().gpus)) {
+    // A GPU that has fallen off the bus has none.
+    if (!gpu.uuid.empty()) devices.push_back(gpu.uuid);
+  }
   if (!devices.empty()) arguments.options.emplace("device", std::vector{join(devices, ",")});
 }
 
@@ -54,7 +58,7 @@ void name_each_device(Arguments& arguments) {
 // options stay in `requested`, where they get a note.
 std::vector<PlannedCase> plan_tenants_of(Suite suite, Arguments arguments) {
   Requested dropped;
-  for (const Option& option : model_options()) {
+  for (const Option& option : suite_case_options()) {
     if (option.group != kRanksGroup) continue;
     const auto drop = [&](SuiteOptions& options) {
       if (const auto taken = options.extract(option.name))
@@ -93,11 +97,8 @@ void blame_an_entry(const InputError& error, const Suite& suite, const std::vect
   }
 }
 
-bool is_refused(const Acceptance& test) {
-  return std::ranges::any_of(test.checks, [](const AcceptanceCheck& check) { return check.passed == false; });
-}
-
-int list_cases(const Suite& suite, const std::vector<PlannedCase>& cases, const Arguments& arguments) {
+int list_cases(const AcceptancePlan& test, const std::vector<PlannedCase>& cases, const Arguments& arguments) {
+  const Suite& suite = *test.suite;
   Json json = Json::array();
   Table table{{"case", "name", "repeat", ""}};
   for (const PlannedCase& planned : cases) {
@@ -106,9 +107,9 @@ int list_cases(const Suite& suite, const std::vector<PlannedCase>& cases, const 
                           planned.requested.contains("repeat") ? std::to_string(planned.settings.repeat) : "",
                           title_of(planned.settings)});
   }
-  print(arguments.has("json")
-            ? to_text(json) + "\n"
-            : printable(suite.name + (suite.summary.empty() ? "" : ": ") + suite.summary) + "\n\n" + to_text(table));
+  print(arguments.has("json") ? to_text(json) + "\n"
+                              : printable(suite.name + (suite.summary.empty() ? "" : ": ") + suite.summary) + "\n\n" +
+                                    checks_text(test) + to_text(table));
   return 0;
 }
 
@@ -119,13 +120,18 @@ void note_synthetic_cases(const Arguments& arguments, const std::vector<PlannedC
 }
 
 int run_suite(Arguments arguments) {
-  const Suite suite = load_suite(arguments.operands[0]);
+  Suite suite = load_suite(arguments.operands[0]);
   const bool has_length = lengths_given(arguments) > 0;
   // The nodes of a job name their own devices, and must agree on the rest.
   std::string plan = "suite " + plan_text(Mode::kTrain, arguments) + " " + arguments.get("only").value_or("");
+  const AcceptancePlan test = take_acceptance_options(suite, arguments);
   if (suite.together) name_each_device(arguments);
   if (suite.strict) arguments.options["strict"] = {"true"};
   std::vector<PlannedCase> cases = suite.together ? plan_tenants_of(suite, arguments) : plan_suite(suite, arguments);
+  set_known_floors(test, arguments, cases);
+  if (!suite.checks.empty() && cases.back().settings.repeat > 1)
+    throw InputError("--repeat does not apply: an acceptance test is one unbroken run",
+                     "raise --duration, or run it again");
   if (suite.together && arguments.has("dry-run")) note_what_tenants_ignore(cases.at(0));
   if (!arguments.has("dry-run")) refuse_commands(suite, arguments);
   note_synthetic_cases(arguments, cases);
@@ -148,7 +154,7 @@ int run_suite(Arguments arguments) {
                   fmt::format("{} of {} cases are done in {}", resumed->finished(), planned, arguments.all("out")[0]),
                   "");
   }
-  if (arguments.has("dry-run")) return list_cases(suite, cases, arguments);
+  if (arguments.has("dry-run")) return list_cases(test, cases, arguments);
 
   NodeSetup setup = node_setup(arguments, suite.together ? std::vector<PlannedCase>() : cases);
   setup.plan = std::move(plan);
@@ -159,12 +165,18 @@ int run_suite(Arguments arguments) {
   const auto lead = [&](Leader& leader, SweepObserver& observer) {
     if (resumed) leader.continue_run(resumed->run().value_or(leader.run()));
     const std::vector<Result> finished = resumed ? resumed->adopt(leader.run()) : std::vector<Result>();
-    SweepOutcome outcome = suite.together ? run_share(leader, leader.collect_offers(), repeats, {}, observer,
-                                                      has_length ? std::nullopt : suite.together)
-                                          : run_sweep(leader, cases, observer);
+    SweepOutcome outcome;
+    if (!suite.checks.empty()) {
+      outcome = run_acceptance(leader, test, observer);
+    } else if (suite.together) {
+      outcome =
+          run_share(leader, leader.collect_offers(), repeats, {}, observer, has_length ? std::nullopt : suite.together);
+    } else {
+      outcome = run_sweep(leader, cases, observer);
+    }
     outcome.results.insert(outcome.results.begin(), finished.begin(), finished.end());
     add_scores(outcome.results);
-    outcome.failed_a_check = std::ranges::any_of(judge_acceptance(outcome.results), is_refused);
+    outcome.failed_a_check = std::ranges::any_of(judge_acceptance(outcome.results), &Acceptance::is_refused);
     if (arguments.has("json")) write_all(2, suite_verdict(outcome.results));
     return outcome;
   };
@@ -184,7 +196,7 @@ Command suite_command() {
       {"dry-run", "", "list the cases, and run nothing", "The suite"},
       {"resume", "", "run what is missing in --out, or in this suite's newest folder", "The suite"},
       {"allow-commands", "", "let the file run shell commands", "The suite"}};
-  for (const auto& more : {model_options(), measuring_options()})
+  for (const auto& more : {acceptance_options(), suite_case_options(), measuring_options()})
     options.insert(options.end(), more.begin(), more.end());
   return {"suite",       fmt::format("Run a YAML file of cases, or one of: {}.", join(built_in_suites(), ", ")),
           {"NAME|FILE"}, options,

@@ -5,12 +5,14 @@
 #include <chrono>
 #include <thread>
 
+#include "analysis/acceptance/stages.h"
 #include "base/error.h"
 #include "base/io/atomic_file.h"
 #include "base/process/interrupt.h"
 #include "report/document/formats.h"
 #include "report/sections/report.h"
 #include "report/tables/summary.h"
+#include "report/tables/verdicts.h"
 #include "report/terminal/run_report.h"
 #include "report/trace.h"
 #include "results/json.h"
@@ -18,6 +20,15 @@
 
 namespace gradmark {
 namespace {
+
+// So that nobody waits out a night's burn-in to learn of them.
+std::vector<std::string> faults_in(const Result& check) {
+  std::vector<std::string> faults;
+  for (const AcceptanceCheck& line : judge_stages({&check}, check.suite.value_or(SuitePlace()))) {
+    if (line.passed == false) faults.push_back(fmt::format("{}: {}", full_name(line), line.detail));
+  }
+  return faults;
+}
 
 // Of all that the folder holds, since it may have served earlier runs too. The results are safe whatever happens here.
 void write_folder_report(const ResultStore& store) {
@@ -62,6 +73,8 @@ void Recorder::on_result(const Result& result) {
   for (const Diagnostic& reason : result.reasons)
     print_message(result.status == Status::kFailed ? "error" : name_of(result.status), reason.prefixed(prefix));
   for (const Diagnostic& error : result.errors) print_message("error", error.prefixed(prefix));
+  for (const std::string& fault : result.is_check() ? faults_in(result) : std::vector<std::string>())
+    print_message("FAILED", fault, "");
   if (result.throughput && !name.empty()) print_message(name, figure_of(result), "");
 
   if (saving.trace) print_message("trace", saving.trace->string(), "");
@@ -85,7 +98,8 @@ bool Recorder::finish(const std::vector<Result>& results) const {
     printed = false;
   }
   if (store_ && !results.empty() && all_saved_) print_message("saved", store_->folder().string(), "");
-  if (store_ && results.size() > 1 && all_saved_ && interrupt_signal() == 0) write_folder_report(*store_);
+  if (store_ && (results.size() > 1 || !judge_acceptance(results).empty()) && all_saved_ && interrupt_signal() == 0)
+    write_folder_report(*store_);
   return all_saved_ && printed;
 }
 

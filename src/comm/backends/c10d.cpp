@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "base/clock.h"
+#include "comm/backends/pattern_tensors.h"
 #include "comm/collective_failure.h"
 #include "device/aten.h"
 
@@ -153,6 +154,36 @@ class C10dCollectives final : public Collectives {
     return (now() - start) / count;
   }
 
+  CollectiveTrial try_collective(const CollectiveTest& test) override {
+    const TestPattern pattern(test, host_->getRank(), ranks());
+    const bool is_gloo = library_.backend == host_;
+    at::Tensor sent = at::zeros({pattern.part() * pattern.sent_parts()}, at::TensorOptions(at::kFloat).device(device_));
+    if (test.checks) fill_with_pattern(sent, pattern);
+    // Gloo sends and receives only from host memory.
+    if (is_gloo) sent = pattern.is_in_place() ? within_reach(sent) : sent.to(at::kCPU);
+    at::Tensor received =
+        pattern.is_in_place() ? sent : at::zeros({pattern.part() * pattern.received_parts()}, sent.options());
+    const auto run = [&](int times) {
+      for (int i = 0; i < times; ++i) {
+        if (is_gloo && !pattern.is_in_place()) {
+          exchange_by_sends(test.operation, pattern, sent, received);
+        } else {
+          // NCCL's wait only orders the streams, so these run back to back.
+          guarded([&] { start_in_library(test.operation, pattern, sent, received)->wait(); });
+        }
+      }
+      guarded([&] { synchronize(); });
+    };
+    run(1);
+    CollectiveTrial trial{.wrong_values = test.checks ? count_wrong_values(received, pattern) : 0};
+    // Ranks take different times to compare, and a broadcast's root waits for nobody.
+    barrier();
+    const double start = now();
+    run(test.count);
+    trial.seconds = (now() - start) / test.count;
+    return trial;
+  }
+
   bool can_be_captured() const override { return library_.backend != host_; }
 
   void synchronize() override {
@@ -170,7 +201,7 @@ class C10dCollectives final : public Collectives {
   // Gloo's own reduce-scatter is an all-reduce, with twice the bytes, and its all-gather makes a second copy of the
   // result. So each rank sends every other what that one needs.
   Works swap_with_all(const std::function<at::Tensor(int peer)>& to, const std::function<at::Tensor(int peer)>& from) {
-    const int tag = tag_ = (tag_ + 1) % (1 << 30);
+    const int tag = next_tag();
     Works works;
     guarded([&] {
       for (int distance = 1; distance < ranks(); ++distance) {
@@ -184,6 +215,51 @@ class C10dCollectives final : public Collectives {
     });
     return works;
   }
+
+  c10::intrusive_ptr<c10d::Work> start_in_library(Collective operation, const TestPattern& pattern, at::Tensor& sent,
+                                                  at::Tensor& received) const {
+    c10d::Backend& backend = *library_.backend;
+    std::vector tensors{sent};
+    std::vector<int64_t> from, to;
+    switch (operation) {
+      case Collective::kAllReduce: return backend.allreduce(tensors);
+      case Collective::kBroadcast: return backend.broadcast(tensors);
+      case Collective::kAllGather: return backend._allgather_base(received, sent);
+      case Collective::kReduceScatter: return backend._reduce_scatter_base(received, sent);
+      case Collective::kAllToAll: break;
+      // As an all-to-all with one part that is not empty, which is one group of a send and a receive.
+      case Collective::kSendReceive:
+        from.resize(ranks());
+        to.resize(ranks());
+        from[pattern.source()] = to[pattern.target()] = pattern.part();
+    }
+    return backend.alltoall_base(received, sent, from, to);
+  }
+
+  void exchange_by_sends(Collective operation, const TestPattern& pattern, const at::Tensor& sent,
+                         const at::Tensor& received) {
+    const int own = host_->getRank();
+    if (operation == Collective::kSendReceive) {
+      const int tag = next_tag();
+      if (pattern.source() == own) return static_cast<void>(received.copy_(sent));
+      std::vector in{received};
+      std::vector out{sent};
+      Works works;
+      guarded([&] { works = {host_->recv(in, pattern.source(), tag), host_->send(out, pattern.target(), tag)}; });
+      return finish(works);
+    }
+    const auto part_for = [&](int peer) { return pattern.sent_parts() > 1 ? part(sent, peer) : sent; };
+    const bool adds = operation == Collective::kReduceScatter;
+    const at::Tensor terms = adds ? at::empty(sent.sizes(), sent.options()) : received;
+    const Works works = swap_with_all(part_for, [&](int peer) { return part(terms, peer); });
+    (adds ? received : part(received, own)).copy_(part_for(own));
+    finish(works);
+    for (int peer = 0; adds && peer < ranks(); ++peer) {
+      if (peer != own) received.add_(part(terms, peer));
+    }
+  }
+
+  int next_tag() { return tag_ = (tag_ + 1) % (1 << 30); }
 
   void finish(const Works& works) const {
     guarded([&] {

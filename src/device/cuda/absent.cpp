@@ -15,6 +15,7 @@ namespace {
 bool built_with_cuda() { return false; }
 int count_gpus() { refuse(); }
 OpenGpu open_gpu(int /*index*/) { refuse(); }
+int64_t total_gpu_memory() { refuse(); }
 int64_t free_gpu_memory() { refuse(); }
 int64_t peak_gpu_memory() { refuse(); }
 void release_gpu_memory() { refuse(); }

@@ -73,6 +73,13 @@ OpenGpu open_gpu(int index) {
   return gpu;
 }
 
+int64_t total_gpu_memory() {
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return static_cast<int64_t>(total);
+}
+
 int64_t free_gpu_memory() {
   size_t free = 0;
   size_t total = 0;

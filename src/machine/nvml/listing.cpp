@@ -44,6 +44,10 @@ Gpu describe_board(nvmlDevice_t board) {
   gpu.default_power_limit_watts =
       scaled(GRADMARK_NVML(nvmlDeviceGetPowerManagementDefaultLimit).get<unsigned>(board), 1e-3);
   gpu.max_sm_mhz = GRADMARK_NVML(nvmlDeviceGetMaxClockInfo).get<unsigned>(board, NVML_CLOCK_SM);
+  gpu.serial = text_from(GRADMARK_NVML(nvmlDeviceGetSerial), board);
+  gpu.vbios = text_from(GRADMARK_NVML(nvmlDeviceGetVbiosVersion), board);
+  if (const auto pci = GRADMARK_NVML(nvmlDeviceGetPciInfo_v3).get<nvmlPciInfo_t>(board)) gpu.pci_address = pci->busId;
+  gpu.pcie_generation = GRADMARK_NVML(nvmlDeviceGetMaxPcieLinkGeneration).get<unsigned>(board);
   return gpu;
 }
 
@@ -68,6 +72,17 @@ Cores cores_near(nvmlDevice_t board) {
   return cores;
 }
 
+std::vector<int> lost_boards() {
+  std::vector<int> lost;
+  const unsigned boards = GRADMARK_NVML(nvmlDeviceGetCount_v2).get<unsigned>().value_or(0);
+  for (unsigned index = 0; index < boards; ++index) {
+    nvmlDevice_t board = nullptr;
+    if (GRADMARK_NVML(nvmlDeviceGetHandleByIndex_v2)(index, &board) == NVML_ERROR_GPU_IS_LOST)
+      lost.push_back(static_cast<int>(index));
+  }
+  return lost;
+}
+
 Diagnostic explain(nvmlReturn_t code) {
   if (code == NVML_ERROR_LIBRARY_NOT_FOUND)
     return {"libnvidia-ml.so.1 is not installed",
@@ -88,7 +103,8 @@ std::vector<Device> devices() {
     // A control group may deny us some of the boards.
     const auto board = GRADMARK_NVML(nvmlDeviceGetHandleByIndex_v2).get<nvmlDevice_t>(index);
     if (!board) continue;
-    const Gpu facts = describe_board(*board);
+    Gpu facts = describe_board(*board);
+    facts.index = index;
     found.push_back({facts, *board, *board});
     const unsigned places =
         facts.mig_enabled ? GRADMARK_NVML(nvmlDeviceGetMaxMigDeviceCount).get<unsigned>(*board).value_or(0) : 0;
@@ -108,7 +124,8 @@ GpuListing list_gpus() {
     return {nvml::explain(code), code != NVML_ERROR_LIBRARY_NOT_FOUND};
   GpuListing listing{.has_library = true,
                      .driver = nvml::text_from(GRADMARK_NVML(nvmlSystemGetDriverVersion)),
-                     .cuda_version = GRADMARK_NVML(nvmlSystemGetCudaDriverVersion).get<int>()};
+                     .cuda_version = GRADMARK_NVML(nvmlSystemGetCudaDriverVersion).get<int>(),
+                     .lost = nvml::lost_boards()};
   for (nvml::Device& device : nvml::devices()) {
     if (!device.facts.is_mig_instance()) listing.near_cores[device.facts.uuid] = nvml::cores_near(device.board);
     listing.gpus.push_back(std::move(device.facts));

@@ -13,6 +13,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "base/text/values.h"
+#include "machine/order.h"
 #include "options/model_of.h"
 #include "options/sweep.h"
 #include "options/table.h"
@@ -53,6 +54,14 @@ std::vector<YAML::Node> documents_in(const std::string& text) {
   return YAML::LoadAll(text);
 }
 
+std::string as_key(const std::string& typed) {
+  std::string key = lower_case(trim(typed));
+  key.erase(0, key.find_first_not_of('-'));
+  std::ranges::replace(key, '_', '-');
+  std::ranges::replace(key, ' ', '-');
+  return key;
+}
+
 class SuiteReader {
  public:
   explicit SuiteReader(const std::string& source) : suite_{.source = source, .name = fs::path(source).stem()} {}
@@ -80,6 +89,7 @@ class SuiteReader {
         for_each_key(documents[0], [&](const auto& key, const auto& value) { read_top(key, value); });
       if (suite_.entries.empty())
         throw InputError("the suite has no cases", "list them under `cases:`, each as `- train: resnet50`");
+      complete_acceptance();
       for (SuiteEntry& entry : suite_.entries) complete(entry);
     } catch (const InputError& error) {
       fail(error);
@@ -110,10 +120,7 @@ class SuiteReader {
     std::set<std::string> seen;
     for (const auto& pair : map) {
       look_at(pair.first);
-      std::string key = lower_case(trim(pair.first.Scalar()));
-      key.erase(0, key.find_first_not_of('-'));
-      std::ranges::replace(key, '_', '-');
-      std::ranges::replace(key, ' ', '-');
+      const std::string key = as_key(pair.first.Scalar());
       if (!seen.insert(key).second)
         throw InputError(fmt::format("`{}` is given twice", key), "give it once, with a list if need be");
       use(key, pair.second);
@@ -165,6 +172,8 @@ class SuiteReader {
         const bool is_outlier = index_of_choice("limit", name, {"outlier", "drift"}) == 0;
         (is_outlier ? limits.outlier : limits.drift) = real_number(name, scalar(name, limit), /*may_be_zero=*/false);
       });
+    } else if (key == "checks" || key == "expect" || key == "floors") {
+      read_acceptance(key, value);
     } else if (key == "defaults") {
       for_each_key(value, [&](const auto& name, const auto& setting) { read_setting(suite_.defaults, name, setting); });
     } else if (key == "cases") {
@@ -173,9 +182,46 @@ class SuiteReader {
       check_count(value.size());
       for (const YAML::Node& node : value) read_entry(node);
     } else {
-      read_setting(suite_.defaults, key, value,
-                   {"cases", "defaults", "version", "summary", "together", "fitted", "limits"});
+      read_setting(
+          suite_.defaults, key, value,
+          {"cases", "defaults", "version", "summary", "together", "fitted", "limits", "checks", "expect", "floors"});
     }
+  }
+
+  void read_acceptance(const std::string& key, const YAML::Node& value) {
+    acceptance_lines_[key] = line_;
+    if (key == "expect") {
+      suite_.expect = scalar(key, value);
+      parse_order("`expect`", *suite_.expect);
+    } else if (key == "checks") {
+      // The inventory says which devices the others are about.
+      std::set stages{CheckStage::kInventory};
+      values(key, value, /*splits=*/true,
+             [&](const std::string& name) { stages.insert(parse_name<CheckStage>("check", as_key(name))); });
+      suite_.checks.assign(stages.begin(), stages.end());
+    } else {
+      const std::vector<std::string> figures = figures_with_floors();
+      std::vector<std::string> keys;
+      std::ranges::transform(figures, std::back_inserter(keys), as_key);
+      for_each_key(value, [&](const std::string& name, const YAML::Node& typed) {
+        const std::string& figure = figures[index_of_choice("floor", name, keys)];
+        const TypedFloor floor = parse_floor(name, scalar(name, typed));
+        floor.check_unit(name, figure == kProducts ? "FLOP/s" : "B/s");
+        suite_.floors[figure] = {floor.value, "the suite's own"};
+      });
+    }
+  }
+
+  void complete_acceptance() {
+    for (const auto& [key, line] : acceptance_lines_) {
+      line_ = line;
+      if (suite_.checks.empty())
+        throw InputError(fmt::format("`{}` is for a suite with `checks`", key),
+                         "add `checks: [inventory, peaks, links]`");
+      if (key == "checks" && !suite_.together)
+        throw InputError("`checks` come before a burn-in, and its length is not given", "add `together: 30m`");
+    }
+    if (!suite_.checks.empty() && !suite_.limits) suite_.limits.emplace();
   }
 
   void read_entry(const YAML::Node& node) {
@@ -199,6 +245,12 @@ class SuiteReader {
       suite_.strict = is_switched_on(key, value);
     } else if (key == "reference") {
       entry.reference = real_number(key, scalar(key, value), /*may_be_zero=*/false);
+    } else if (key == "at-least") {
+      entry.at_least = parse_floor(key, scalar(key, value));
+    } else if (key == "probe") {
+      if (!entry.models.empty()) throw InputError("this case has its model already", "start another case with a dash");
+      set_mode(entry, key);
+      read_probes(entry, value);
     } else if (key == "mode") {
       set_mode(entry, scalar(key, value));
     } else if (key == "model" || key == "train" || key == "infer") {
@@ -206,14 +258,27 @@ class SuiteReader {
       if (key != "model") set_mode(entry, key);
       entry.models = values(key, value, /*splits=*/true, [&](const std::string& name) { lines_.emplace(name, line_); });
     } else {
-      other_keys.insert(other_keys.end(), {"matrix", "name", "strict", "reference", "mode", "model", "train", "infer"});
+      other_keys.insert(other_keys.end(), {"matrix", "name", "strict", "reference", "mode", "model", "train", "infer",
+                                           "probe", "at-least"});
       read_option(entry, key, value, std::move(other_keys));
     }
   }
 
+  void read_probes(SuiteEntry& entry, const YAML::Node& value) {
+    if (value.IsNull()) return;
+    std::vector<std::string> kinds = all_names<Collective>();
+    kinds.insert(kinds.end(), {kPairs, kProbePeaks});
+    values("probe", value, /*splits=*/true, [&](const std::string& kind) {
+      entry.models.push_back(kinds[index_of_choice("probe", as_key(kind), kinds)]);
+    });
+  }
+
   static void set_mode(SuiteEntry& entry, const std::string& text) {
-    const Mode mode = index_of_choice("mode", text, {"train", "infer"}) == 0 ? Mode::kTrain : Mode::kInfer;
-    if (entry.mode.value_or(mode) != mode) throw InputError("this case both trains and infers", "make it two cases");
+    const std::vector<std::string> modes{"train", "infer", "probe"};
+    const auto mode = parse_name<Mode>("mode", modes[index_of_choice("mode", text, modes)]);
+    if (entry.mode.value_or(mode) != mode)
+      throw InputError(fmt::format("this case is both `{}` and `{}`", entry.mode.value_or(mode), mode),
+                       "make it two cases");
     entry.mode = mode;
   }
 
@@ -243,6 +308,13 @@ class SuiteReader {
   void complete(SuiteEntry& entry) {
     line_ = entry.line;
     if (!entry.mode) entry.mode = suite_.defaults.mode;
+    if (!entry.at_least) entry.at_least = suite_.defaults.at_least;
+    if (entry.mode == Mode::kProbe) {
+      if (suite_.together)
+        throw InputError("a probe cannot run on each device `together`", "use `checks: [peaks, links]` with `floors:`");
+      if (entry.models.empty()) entry.models.emplace_back();
+      return;
+    }
     if (entry.models.empty()) entry.models = suite_.defaults.models;
     models_ += entry.models.size();
     check_count(models_);
@@ -259,12 +331,13 @@ class SuiteReader {
   }
 
   Suite suite_;
-  std::vector<Option> options_ = model_options();
+  std::vector<Option> options_ = suite_case_options();
   int line_ = 1;
   int64_t bytes_ = 0;
   size_t models_ = 0;
   // Where each model is first named.
   std::map<std::string, int> lines_;
+  std::map<std::string, int> acceptance_lines_;
   bool in_matrix_ = false;
 };
 

@@ -27,8 +27,21 @@ void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
   for (const auto& [name, values] : layer) options[name] = values;
 }
 
+bool is_for_mode(const std::string& name, Mode mode) {
+  constexpr Modes kOfModels = bit_of(Mode::kTrain) | bit_of(Mode::kInfer);
+  return (find_option(name)->modes & ((bit_of(mode) & kOfModels) != 0 ? kOfModels : bit_of(mode))) != 0;
+}
+
+std::string unit_of(const Case& settings) {
+  if (settings.mode != Mode::kProbe) return settings.endpoint.url ? "tokens/s" : model_like(settings).unit;
+  const bool has_peers = settings.ranks ? settings.ranks > 1 : settings.exchange.operation || settings.exchange.pairs;
+  return has_peers ? "B/s" : "FLOP/s";
+}
+
 // Whether an option that is given for many cases means something for this one.
 bool suits(const std::string& name, const Case& kind, const SuiteOptions& all) {
+  if (!is_for_mode(name, kind.mode)) return false;
+  if (kind.mode == Mode::kProbe) return true;
   const auto only = [&](const char* option, std::string_view value) {
     return all.contains(option) &&
            std::ranges::all_of(all.at(option), [&](const std::string& one) { return one == value; });
@@ -110,21 +123,18 @@ class SuitePlanner {
     for (const SuiteOptions* layer : {&suite_->defaults.options, &entry.options, &overrides_}) {
       if (kind.mode == Mode::kInfer && layer->contains("endpoint")) kind.endpoint.url = layer->at("endpoint").at(0);
     }
-    kind.model = kind.endpoint.url ? model : model_name(model);
+    kind.model = kind.endpoint.url || kind.mode == Mode::kProbe ? model : model_name(model);
     return kind;
   }
 
   static std::string title_for(const SuiteEntry& entry, const Case& kind) {
-    return entry.name.value_or(fmt::format("{} {}", kind.mode, kind.model.value_or("")));
+    return entry.name.value_or(std::string(trim(fmt::format("{} {}", kind.mode, kind.model.value_or("")))));
   }
 
   bool is_chosen(const SuiteEntry& entry, const Case& kind) const {
-    return !only_ || std::ranges::any_of(split(*only_, ','), [&](const std::string& part) {
-      const std::string pattern = part.find_first_of("*?[") == std::string::npos ? "*" + part + "*" : part;
-      return std::ranges::any_of(
-          std::array{title_for(entry, kind), title_for({}, kind), kind.model.value_or("")},
-          [&](const std::string& text) { return ::fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0; });
-    });
+    return !only_ ||
+           std::ranges::any_of(std::array{title_for(entry, kind), title_for({}, kind), kind.model.value_or("")},
+                               [&](const std::string& name) { return is_chosen_by(*only_, name); });
   }
 
   SuiteOptions options_for(const SuiteEntry& entry, const Case& kind) {
@@ -150,8 +160,24 @@ class SuitePlanner {
     return options;
   }
 
+  static void add_probed(const std::string& probed, SuiteOptions& options) {
+    if (probed.empty()) return;
+    options.erase("operation");
+    options.erase("pairs");
+    if (probed == kProbePeaks) {
+      options["ranks"] = {"1"};
+    } else {
+      options[probed == kPairs ? "pairs" : "operation"] = {probed == kPairs ? "true" : probed};
+    }
+  }
+
   std::vector<PlannedCase> cases_of(const SuiteEntry& entry, const Case& kind) {
-    const SuiteOptions options = options_for(entry, kind);
+    SuiteOptions options = options_for(entry, kind);
+    for (const auto& [name, values] : options) {
+      if (!is_for_mode(name, kind.mode))
+        throw InputError(fmt::format("`{}` does not apply to `{}`", name, kind.mode), "leave it out");
+    }
+    if (kind.mode == Mode::kProbe) add_probed(kind.model.value_or(""), options);
     double count = 1;
     for (const auto& [name, values] : options)
       count *= name == "repeat" ? parse_number<double>(values.back()).value_or(1)
@@ -217,6 +243,12 @@ class SuitePlanner {
         planned.suite.emplace(suite_->name, suite_->version, static_cast<int>(&entry - suite_->entries.data()) + 1,
                               title_for(entry, kind), key_of(planned.settings));
     place.limits = suite_->limits;
+    place.checks = suite_->checks;
+    place.expect = suite_->expect;
+    if (entry.at_least) {
+      entry.at_least->check_unit("at-least", unit_of(planned.settings));
+      place.at_least = Floor{entry.at_least->value, "the suite's own"};
+    }
     const bool same_work =
         std::ranges::all_of(overrides_, [](const auto& option) { return find_option(option.first)->has(kKeepsScore); });
     if (same_work) place.reference = entry.reference;
@@ -225,13 +257,20 @@ class SuitePlanner {
 
   const Suite* suite_;
   std::optional<std::string> only_;
-  std::vector<Option> options_ = model_options();
+  std::vector<Option> options_ = suite_case_options();
   SuiteOptions overrides_;
   std::set<std::string> used_;
   std::vector<PlannedCase> cases_;
 };
 
 }  // namespace
+
+bool is_chosen_by(const std::string& only, const std::string& name) {
+  return std::ranges::any_of(split(only, ','), [&](const std::string& part) {
+    const std::string pattern = part.find_first_of("*?[") == std::string::npos ? "*" + part + "*" : part;
+    return ::fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+  });
+}
 
 std::vector<PlannedCase> plan_suite(const Suite& suite, const Arguments& arguments) {
   return SuitePlanner(suite, arguments).plan();

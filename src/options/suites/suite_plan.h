@@ -9,4 +9,7 @@ namespace gradmark {
 // wherever they apply. Throws InputError.
 std::vector<PlannedCase> plan_suite(const Suite& suite, const Arguments& arguments);
 
+// Whether one of the patterns of --only matches the name.
+bool is_chosen_by(const std::string& only, const std::string& name);
+
 }  // namespace gradmark

@@ -72,7 +72,9 @@ void Document::add_findings(const std::string& kind, const std::vector<std::stri
 std::vector<const DataTable*> Document::tables() const {
   std::vector<const DataTable*> all;
   for (const Section& section : sections) {
-    for (const DataTable& table : section.tables) all.push_back(&table);
+    for (const DataTable& table : section.tables) {
+      if (!table.is_on_request) all.push_back(&table);
+    }
   }
   return all;
 }

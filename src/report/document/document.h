@@ -50,6 +50,8 @@ struct DataTable {
   bool is_in_terminal = false;
   // Rows of a label and a text, which a terminal shows without headings.
   bool is_list = false;
+  // Another table shows the same to people, so it is there only with --table.
+  bool is_on_request = false;
 
   // Those that have something in them.
   std::vector<size_t> filled_columns() const;
@@ -68,6 +70,12 @@ struct Chart {
   std::vector<std::string> commands;
 };
 
+struct Finding {
+  // "fastest", "cheapest", "invalid".
+  std::string kind;
+  std::string text;
+};
+
 struct Section {
   std::string title;
   std::string text;
@@ -75,12 +83,30 @@ struct Section {
   std::vector<DataTable> tables;
   // Sentences that follow the tables.
   std::vector<std::string> remarks;
+  // A section with a verdict is the first page, before the findings, and ends with lines to sign.
+  std::optional<Finding> verdict;
+  std::vector<std::string> lines_to_sign;
 };
 
-struct Finding {
-  // "fastest", "cheapest", "invalid".
-  std::string kind;
-  std::string text;
+// What a CI system shows as one test.
+struct TestCase {
+  enum class Outcome : uint8_t { kPassed, kFailed, kSkipped };
+
+  std::string group;
+  std::string name;
+  Outcome outcome = Outcome::kPassed;
+  std::string message;
+  // Its figures, or what to do.
+  std::string details;
+  std::optional<double> seconds;
+};
+
+// What the author of a report adds to it.
+struct FrontMatter {
+  std::optional<std::string> title;
+  std::string author;
+  // Paragraphs.
+  std::vector<std::string> notes;
 };
 
 struct Document {
@@ -88,6 +114,10 @@ struct Document {
   std::string subtitle;
   std::vector<Finding> findings;
   std::vector<Section> sections;
+  std::string author;
+  // The author's own paragraphs.
+  std::vector<std::string> notes;
+  std::vector<TestCase> tests;
 
   // Unless it has no chart and no row. Charts past a page's worth are left out, and the section says so.
   void add(Section section);

@@ -71,12 +71,28 @@ std::string markdown_table(const DataTable& table) {
   return table.note.empty() ? text : fmt::format("{}\n{}\n", text, markdown_text(table.note));
 }
 
+std::string markdown_tables(const Section& section) {
+  std::string text;
+  for (const DataTable& table : section.tables)
+    text += table.is_on_request ? "" : fmt::format("\n## {}\n\n{}", table.title, markdown_table(table));
+  return text;
+}
+
 std::string render_markdown(const Document& document) {
-  std::string text = fmt::format("# {}\n\n{}\n", document.title, markdown_text(document.subtitle));
+  std::string text = fmt::format("# {}\n", markdown_text(document.title));
+  if (!document.author.empty()) text += fmt::format("\n{}\n", markdown_text(document.author));
+  text += fmt::format("\n{}\n", markdown_text(document.subtitle));
+  for (const std::string& note : document.notes) text += fmt::format("\n{}\n", markdown_text(note));
+  for (const Section& section : document.sections) {
+    if (!section.verdict) continue;
+    text += fmt::format("\n**{}**\n\n{}\n{}", markdown_text(section.verdict->text), markdown_text(section.text),
+                        markdown_tables(section));
+    for (const std::string& line : section.lines_to_sign)
+      text += fmt::format("\n{}: {}\n", line, markdown_text(std::string(30, '_')));
+  }
   if (!document.findings.empty()) text += "\n## Findings\n\n";
   for (const Finding& finding : document.findings) text += fmt::format("- {}\n", markdown_text(finding.text));
-  for (const DataTable* table : document.tables())
-    text += fmt::format("\n## {}\n\n{}", table->title, markdown_table(*table));
+  for (const Section& section : document.sections) text += section.verdict ? "" : markdown_tables(section);
   return text;
 }
 
@@ -155,6 +171,7 @@ std::string render(const Document& document, Format format) {
     case Format::kCsv: return render_csv(document);
     case Format::kMarkdown: return render_markdown(document);
     case Format::kJson: return render_json(document);
+    case Format::kJunit: return render_junit(document);
     case Format::kText: break;
   }
   return render_text(document);

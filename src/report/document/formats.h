@@ -8,8 +8,8 @@
 
 namespace gradmark {
 
-enum class Format : uint8_t { kText, kHtml, kCsv, kMarkdown, kJson };
-constexpr auto names_of(Format /*tag*/) { return std::array{"text", "html", "csv", "md", "json"}; }
+enum class Format : uint8_t { kText, kHtml, kCsv, kMarkdown, kJson, kJunit };
+constexpr auto names_of(Format /*tag*/) { return std::array{"text", "html", "csv", "md", "json", "junit"}; }
 
 // CSV has no findings. Where it has several tables, each follows a blank line and a line with its name.
 std::string render(const Document& document, Format format);
@@ -19,5 +19,11 @@ std::string render_terminal(const Document& document);
 
 // One file that needs nothing else.
 std::string render_html(const Document& document);
+
+// The document's tests, as Jenkins, GitLab and GitHub's reporters read them.
+std::string render_junit(const Document& document);
+
+// For HTML and XML alike.
+std::string markup_text(std::string_view text);
 
 }  // namespace gradmark

@@ -16,20 +16,6 @@ namespace {
 // The rest of a table waits as text, which the page parses only when it is asked for.
 constexpr size_t kRowsShown = 100;
 
-std::string html_text(std::string_view text) {
-  std::string safe;
-  for (const char c : printable(text)) {
-    switch (c) {
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '&': safe += "&amp;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += c;
-    }
-  }
-  return safe;
-}
-
 // Nothing in it can end the <script> that holds it.
 std::string script_data(const Json& json) {
   std::string safe;
@@ -44,19 +30,20 @@ std::string script_data(const Json& json) {
 }
 
 std::string html_cell(const Cell& cell, const Column& column) {
-  if (cell.number) return fmt::format(R"(<td data-n="{:.6g}">{})", *cell.number, html_text(cell.text));
-  if (column.key == "command") return fmt::format("<td class=long><code>{}</code>", html_text(cell.text));
-  return (cell.text.size() > 32 ? "<td class=long>" : "<td>") + html_text(cell.text);
+  if (cell.number) return fmt::format(R"(<td data-n="{:.6g}">{})", *cell.number, markup_text(cell.text));
+  if (column.key == "verdict") return fmt::format(R"(<td data-verdict="{0}">{0})", markup_text(cell.text));
+  if (column.key == "command") return fmt::format("<td class=long><code>{}</code>", markup_text(cell.text));
+  return (cell.text.size() > 32 ? "<td class=long>" : "<td>") + markup_text(cell.text);
 }
 
 std::string html_table(const DataTable& table) {
   const std::vector<size_t> columns = table.filled_columns();
   std::string html =
       fmt::format(R"(<div class="table{}" data-name="{}"><h3>{}</h3><div class=scroll><table><thead><tr>)",
-                  table.is_for_screens ? " unprinted" : "", table.name, html_text(table.title));
+                  table.is_for_screens ? " unprinted" : "", table.name, markup_text(table.title));
   for (const size_t column : columns) {
     html += fmt::format("<th{}><button>{}</button>", table.is_numeric(column) ? " class=number" : "",
-                        html_text(table.columns[column].shown()));
+                        markup_text(table.columns[column].shown()));
   }
   html += "<tbody>\n";
   for (size_t i = 0; i < table.rows.size(); ++i) {
@@ -66,7 +53,7 @@ std::string html_table(const DataTable& table) {
     html += "</tr>\n";
   }
   html += table.rows.size() > kRowsShown ? "</script></div>" : "</table></div>";
-  if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", html_text(table.note));
+  if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", markup_text(table.note));
   return html + "</div>\n";
 }
 
@@ -78,38 +65,77 @@ std::string html_chart(const Chart& chart) {
   html += "<figcaption><button class=save>Save as SVG</button>";
   std::vector<std::string> commands;
   for (const std::string& command : chart.commands) {
-    if (!command.empty() && !contains(commands, html_text(command))) commands.push_back(html_text(command));
+    if (!command.empty() && !contains(commands, markup_text(command))) commands.push_back(markup_text(command));
   }
   if (!commands.empty())
     html += fmt::format("<details><summary>Commands</summary><pre>{}</pre></details>", join(commands, "\n"));
   return html + "</figcaption></figure>\n";
 }
 
-std::string html_body(const Document& document) {
+bool is_in_body(const Section& section) {
+  return !section.verdict &&
+         (!section.charts.empty() || !std::ranges::all_of(section.tables, &DataTable::is_on_request));
+}
+
+std::string html_content(const Section& section) {
+  std::string html = fmt::format("<p>{}</p>\n", markup_text(section.text));
+  for (const Chart& chart : section.charts) html += html_chart(chart);
+  for (const DataTable& table : section.tables) html += table.is_on_request ? "" : html_table(table);
+  return html;
+}
+
+std::string html_cover(const Section& section, const Finding& verdict) {
   std::string html =
-      fmt::format("<header><h1>{}</h1><p>{}</p><nav>", html_text(document.title), html_text(document.subtitle));
-  for (size_t i = 0; i < document.sections.size(); ++i)
-    html += fmt::format("<a href=\"#s{}\">{}</a> ", i, html_text(document.sections[i].title));
-  html += "</nav></header>\n<section id=findings><h2>Findings</h2><ul>\n";
+      fmt::format("<section id=certificate><p class=verdict data-kind=\"{}\">{}</p>{}<div class=signatures>",
+                  markup_text(verdict.kind), markup_text(verdict.text), html_content(section));
+  for (const std::string& line : section.lines_to_sign) html += fmt::format("<span>{}</span>", markup_text(line));
+  return html + "</div></section>\n";
+}
+
+std::string html_body(const Document& document) {
+  std::string html = fmt::format("<header><h1>{}</h1>", markup_text(document.title));
+  if (!document.author.empty()) html += fmt::format("<p class=author>{}</p>", markup_text(document.author));
+  html += fmt::format("<p>{}</p><nav>", markup_text(document.subtitle));
+  for (size_t i = 0; i < document.sections.size(); ++i) {
+    if (is_in_body(document.sections[i]))
+      html += fmt::format("<a href=\"#s{}\">{}</a> ", i, markup_text(document.sections[i].title));
+  }
+  html += "</nav></header>\n";
+  for (const std::string& note : document.notes) html += fmt::format("<p class=own>{}</p>\n", markup_text(note));
+  for (const Section& section : document.sections) html += section.verdict ? html_cover(section, *section.verdict) : "";
+  html += "<section id=findings><h2>Findings</h2><ul>\n";
   for (const Finding& finding : document.findings)
-    html += fmt::format("<li data-kind=\"{0}\"><b>{0}</b> <span>{1}</span></li>\n", html_text(finding.kind),
-                        html_text(finding.text));
+    html += fmt::format("<li data-kind=\"{0}\"><b>{0}</b> <span>{1}</span></li>\n", markup_text(finding.kind),
+                        markup_text(finding.text));
   html += "</ul></section>\n";
   for (size_t i = 0; i < document.sections.size(); ++i) {
     const Section& section = document.sections[i];
-    html += fmt::format("<section id=s{}><h2>{}</h2><p>{}</p>\n", i, html_text(section.title), html_text(section.text));
-    for (const Chart& chart : section.charts) html += html_chart(chart);
-    for (const DataTable& table : section.tables) html += html_table(table);
-    html += "</section>\n";
+    if (is_in_body(section))
+      html += fmt::format("<section id=s{}><h2>{}</h2>{}</section>\n", i, markup_text(section.title),
+                          html_content(section));
   }
   return html;
 }
 
 }  // namespace
 
+std::string markup_text(std::string_view text) {
+  std::string safe;
+  for (const char c : printable(text)) {
+    switch (c) {
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '&': safe += "&amp;"; break;
+      case '"': safe += "&quot;"; break;
+      default: safe += c;
+    }
+  }
+  return safe;
+}
+
 std::string render_html(const Document& document) {
   std::map<std::string_view, std::string_view> parts = embedded_page();
-  const std::string title = html_text(document.title);
+  const std::string title = markup_text(document.title);
   const std::string body = html_body(document);
   parts.insert({{"title", title}, {"body", body}});
   // Each {{name}} of the page is one of the parts. What is put in is not looked at again.

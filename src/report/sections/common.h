@@ -23,6 +23,8 @@ void add_step_time(Document& document, const Study& study);
 void add_variants(Document& document, const Study& study);
 void add_published(Document& document, const Study& study);
 void add_problems(Document& document, const Study& study);
+// One for each result, which fails if something went wrong with it.
+void add_case_tests(Document& document, const Study& study);
 // What was taken as equal on weak evidence.
 void add_doubts(Document& document, const ModelNames& models, const Figures& figures);
 void add_systems(Document& document, const Study& study);

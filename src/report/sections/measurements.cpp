@@ -36,16 +36,16 @@ DataTable topic_table(Topic topic, const std::string& title, const Study& study)
   return table;
 }
 
-Chart all_reduce_chart(Figures figures) {
+Chart bus_bandwidth_chart(Figures figures) {
   figures.resize(std::min(figures.size(), kMostSeries));
   Chart chart{"lines",
-              "All-reduce bus bandwidth by size",
+              "Bus bandwidth by size",
               shared_by(figures),
               {{"x", "size (bytes)"}, {"y", "bus bandwidth (GB/s)"}, {"scaled", true}}};
   chart.commands = commands_for(figures);
   const std::vector<std::string> names = names_within(figures);
   for (size_t i = 0; i < figures.size(); ++i) {
-    for (const AllReduceTiming& point : figures[i]->result->communication.sweep) {
+    for (const CollectiveTiming& point : figures[i]->result->communication.sweep) {
       chart.data.push_back(
           {{"series", names[i]},
            {"x", point.bytes},
@@ -101,7 +101,7 @@ void add_measurements(Document& document, const Study& study) {
       "whole time, MFU the share of the peak FLOP/s, and MBU that of the memory's bandwidth."};
   Figures links = study.figures();
   std::erase_if(links, [](const Figure* figure) { return figure->result->communication.sweep.empty(); });
-  if (!links.empty()) section.charts.push_back(all_reduce_chart(links));
+  if (!links.empty()) section.charts.push_back(bus_bandwidth_chart(links));
   section.tables = {topic_table(Topic::kLatency, "Latency", study),
                     topic_table(Topic::kGeneration, "Token latency", study),
                     topic_table(Topic::kRequests, "Requests", study),

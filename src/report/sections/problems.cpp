@@ -5,6 +5,7 @@
 
 #include "base/text/units.h"
 #include "report/sections/common.h"
+#include "report/tables/summary.h"
 
 namespace gradmark {
 namespace {
@@ -62,6 +63,30 @@ void add_problems(Document& document, const Study& study) {
   Section section{"Problems", "A case that is not valid is in no chart, ranking or cost."};
   section.tables.push_back(std::move(table));
   document.add(std::move(section));
+}
+
+void add_case_tests(Document& document, const Study& study) {
+  std::map<std::string, int> uses;
+  for (const Run& run : study.runs()) {
+    const Result& result = *run.result;
+    if (is_of_burn_in(result)) continue;
+    std::string name = describe(run.settings, study.distinguishing_keys());
+    if (result.suite) name = fmt::format("{} ({})", result.suite->title, name);
+    if (const int use = ++uses[run.system + "\n" + name]; use > 1) name += fmt::format(" #{}", use);
+    TestCase test{.group = run.system,
+                  .name = name,
+                  .message = figure_of(result),
+                  .details = run.command,
+                  .seconds = result.seconds};
+    const std::vector<Diagnostic>& faults = result.reasons.empty() ? result.errors : result.reasons;
+    if (!faults.empty()) test.message += fmt::format(": {}", fmt::join(faults, ". "));
+    if (result.status == Status::kDoesNotFit || result.status == Status::kUnsupported) {
+      test.outcome = TestCase::Outcome::kSkipped;
+    } else if (!result.throughput || !faults.empty()) {
+      test.outcome = TestCase::Outcome::kFailed;
+    }
+    document.tests.push_back(std::move(test));
+  }
 }
 
 void add_doubts(Document& document, const ModelNames& models, const Figures& figures) {

@@ -14,16 +14,17 @@
 namespace gradmark {
 namespace {
 
-std::string overview_of(const Study& study) {
+std::string overview_of(const Study& study, const std::vector<Result>& results) {
   std::set<std::string> systems;
   std::set<std::string> days;
-  for (const Run& run : study.runs()) {
-    systems.insert(run.system);
-    if (!run.result->started.empty()) days.insert(run.result->started.substr(0, 10));
+  for (const Run& run : study.runs()) systems.insert(run.system);
+  for (const Result& result : results) {
+    if (study.runs().empty()) systems.insert(owner_of(result));
+    if (!result.started.empty()) days.insert(result.started.substr(0, 10));
   }
   std::string when = days.empty() ? "" : ", " + *days.begin();
   if (days.size() > 1) when += " to " + *days.rbegin();
-  return fmt::format("{} from {}{}. Made by gradmark {}.", format_count(std::ssize(study.runs()), "result"),
+  return fmt::format("{} from {}{}. Made by gradmark {}.", format_count(std::ssize(results), "result"),
                      format_count(std::ssize(systems), "system"), when, version());
 }
 
@@ -31,9 +32,14 @@ std::string overview_of(const Study& study) {
 
 Document build_report(const std::vector<Result>& results, const ReportRequest& request) {
   const ModelNames models({&results});
-  const Study study(results, models);
-  Document document{"gradmark report", overview_of(study)};
+  Study study(results, models);
+  study.drop_burn_in_figures();
+  Document document{"gradmark report", overview_of(study, results)};
   add_verdicts(document, results);
+  if (!document.sections.empty() && document.sections[0].verdict) document.title = "Acceptance certificate";
+  document.title = request.front.title.value_or(document.title);
+  document.author = request.front.author;
+  document.notes = request.front.notes;
   add_serving(document, study, request.prices, request.question, request.limits);
   add_throughput(document, study);
   add_costs(document, study, request.prices, request.question);
@@ -43,6 +49,7 @@ Document build_report(const std::vector<Result>& results, const ReportRequest& r
   if (request.published) add_published(document, study);
   add_problems(document, study);
   add_doubts(document, models, study.figures());
+  add_case_tests(document, study);
   add_systems(document, study);
   add_results(document, study, request.prices.currency, request.every_metric);
   for (const Diagnostic& problem : request.skipped)

@@ -20,6 +20,7 @@ struct ReportRequest {
   bool every_metric = false;
   // What could not be read.
   std::vector<Diagnostic> skipped;
+  FrontMatter front;
 };
 
 // Findings first, and then whichever sections the results support. Throws InputError.

@@ -75,6 +75,7 @@ class Anonymizer {
       for (Json& value : json) replace_fields(value, key);
     } else if (json.is_string() && !json.get_ref<std::string&>().empty()) {
       const std::string text = json;
+      if (key == "serial" || key == "pci_address") return static_cast<void>(json = nullptr);
       note_home_in(text);
       if (const char* kind = kind_of(key, text)) json = alias(kind, text);
     }
@@ -192,6 +193,8 @@ void edit_as_json(Result& result, const std::function<void(Json&)>& edit) {
   auto series = std::exchange(result.telemetry.series, {});
   auto reads = std::exchange(result.storage.reads, {});
   auto profile = std::exchange(result.profile, {});
+  std::vector<std::vector<double>> rates;
+  for (PairMatrix& matrix : result.pairs) rates.push_back(std::exchange(matrix.bytes_per_second, {}));
   Json json = result;
   edit(json);
   result = json.get<Result>();
@@ -199,6 +202,7 @@ void edit_as_json(Result& result, const std::function<void(Json&)>& edit) {
   result.telemetry.series = std::move(series);
   result.storage.reads = std::move(reads);
   result.profile = std::move(profile);
+  for (size_t i = 0; i < rates.size(); ++i) result.pairs[i].bytes_per_second = std::move(rates[i]);
 }
 
 }  // namespace

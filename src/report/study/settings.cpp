@@ -26,7 +26,7 @@ Keys in_spoken_order(const std::set<std::string>& set) {
 }
 
 std::string phrase_for(const std::string& key, const std::string& value) {
-  if (contains({"model", "origin", "engine", "device", "precision", "phase", "isa"}, key)) return value;
+  if (contains({"model", "origin", "engine", "device", "precision", "phase", "isa", "operation"}, key)) return value;
   if (key == "mode") return value == "data" ? "data bench" : value;
   if (key == "cache") return value + " cache";
   if (key == "data") return contains({"synthetic", "sample", "real"}, value) ? value + " data" : "data " + value;

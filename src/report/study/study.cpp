@@ -17,7 +17,9 @@ using RunList = std::vector<Run*>;
 
 // Tenants that ran together get the command of all of them, which also keeps them from those with other neighbours.
 void join_tenants(RunList runs) {
-  std::erase_if(runs, [](const Run* run) { return run->result->settings.phase != SharePhase::kTogether; });
+  std::erase_if(runs, [](const Run* run) {
+    return run->result->settings.phase != SharePhase::kTogether || is_of_burn_in(*run->result);
+  });
   for (size_t first = 0, last = 1; first < runs.size(); first = last++) {
     while (last < runs.size() && runs[last]->result->settings.tenant > runs[last - 1]->result->settings.tenant) ++last;
     std::string command = "gradmark share";
@@ -70,6 +72,7 @@ Study::Study(const std::vector<Result>& results, const ModelNames& models) {
   runs_.reserve(results.size());
   RunList in_time;
   for (const Result& result : results) {
+    if (result.is_check()) continue;
     runs_.push_back({&result, settings_of(result), owner_of(result), command_of(result)});
     models.apply(result, runs_.back().settings);
     in_time.push_back(&runs_.back());
@@ -96,6 +99,10 @@ Study::Study(const std::vector<Result>& results, const ModelNames& models) {
   }
   for (const char* key : {"engine", "precision", "batch"}) telling[key];
   distinguishing_keys_ = keys_of(telling);
+}
+
+void Study::drop_burn_in_figures() {
+  std::erase_if(figures_, [](const Figure& figure) { return is_of_burn_in(*figure.result); });
 }
 
 Figures Study::figures() const {

@@ -45,6 +45,8 @@ class Study {
   // One for each result, in order.
   const std::vector<Run>& runs() const { return runs_; }
   Figures figures() const;
+  // A certificate has its own account of them.
+  void drop_burn_in_figures();
   // Not a tenant's, a probe's, or that of a language model's server, which are not ranked by throughput alone.
   Figures plain_figures() const;
   // The model, the mode, and whatever else varies here, apart from what the systems' names tell.
@@ -82,5 +84,7 @@ const Figure* fastest_of(const Figures& figures);
 
 // The engine on which to rank figures of one work: torch if it has several systems, or else the one that has the most.
 std::string ranking_engine(const Figures& figures);
+
+inline bool is_of_burn_in(const Result& result) { return result.suite && !result.suite->checks.empty(); }
 
 }  // namespace gradmark

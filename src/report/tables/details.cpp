@@ -1,6 +1,11 @@
 #include "report/tables/details.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/text/units.h"
 #include "report/tables/cells.h"
 #include "report/tables/token_serving.h"
 
@@ -76,18 +81,40 @@ DataTable stages_table(const Result& result) {
   return table;
 }
 
-DataTable all_reduce_table(const Result& result) {
-  DataTable table{"all-reduce",
-                  "All-reduce by size",
-                  {{"bytes", "all-reduce bytes"},
-                   {"seconds", "time"},
-                   {"algbw", "algorithm bandwidth"},
-                   {"busbw", "bus bandwidth"}}};
-  for (const AllReduceTiming& row : result.communication.sweep) {
+DataTable collective_table(const Result& result) {
+  const std::string name = name_of(result.settings.exchange.operation.value_or(Collective::kAllReduce));
+  DataTable table{
+      name,
+      "The " + name + " by size",
+      {{"bytes", name + " bytes"}, {"seconds", "time"}, {"algbw", "algorithm bandwidth"}, {"busbw", "bus bandwidth"}}};
+  for (const CollectiveTiming& row : result.communication.sweep) {
     table.rows.push_back({count_cell(row.bytes), quantity_cell(row.seconds, Unit::kSeconds),
                           quantity_cell(row.bytes_per_second, Unit::kBytesPerSecond),
                           quantity_cell(row.bus_bytes_per_second, Unit::kBytesPerSecond)});
   }
+  return table;
+}
+
+DataTable pairs_table(const PairMatrix& matrix) {
+  constexpr size_t kMostPairs = 28;
+  std::vector<std::pair<size_t, size_t>> pairs;
+  for (size_t a = 0; a < matrix.ends.size(); ++a) {
+    for (size_t b = a + 1; b < matrix.ends.size(); ++b) pairs.emplace_back(a, b);
+  }
+  const size_t shown = std::min(kMostPairs, pairs.size());
+  std::ranges::partial_sort(pairs, pairs.begin() + static_cast<ptrdiff_t>(shown), {},
+                            [&](const auto& pair) { return matrix.between(pair.first, pair.second); });
+  DataTable table{"pairs",
+                  "Pairs of ranks, the slowest first",
+                  {{"rank"}, {"host"}, {"peer"}, {"peer_host"}, {"bytes_per_second", "each way"}}};
+  for (const auto& [a, b] : std::span(pairs).first(shown)) {
+    table.rows.push_back({count_cell(a), matrix.ends[a].host, count_cell(b), matrix.ends[b].host,
+                          quantity_cell(matrix.between(a, b), Unit::kBytesPerSecond)});
+  }
+  table.note = fmt::format("Both send {} at once.", format_bytes(static_cast<double>(matrix.bytes)));
+  if (shown < pairs.size())
+    table.note +=
+        fmt::format(" The result has all {} pairs, and an HTML report draws them.", format_count(std::ssize(pairs)));
   return table;
 }
 
@@ -113,7 +140,8 @@ std::vector<DataTable> detail_tables(const Result& result) {
   }
   tables.push_back(result.settings.serves_tokens() ? token_trials_table(result) : trials_table(result));
   if (!result.stages.empty()) tables.push_back(stages_table(result));
-  if (!result.communication.sweep.empty()) tables.push_back(all_reduce_table(result));
+  if (!result.communication.sweep.empty()) tables.push_back(collective_table(result));
+  for (const PairMatrix& matrix : result.pairs) tables.push_back(pairs_table(matrix));
   if (result.projection) tables.push_back(projection_table(*result.projection, result.model.unit));
   std::erase_if(tables, [](const DataTable& table) { return table.rows.empty(); });
   return tables;

@@ -242,8 +242,11 @@ void name_strategy(const Case& settings, Parts& parts) {
 }  // namespace
 
 std::string title_of(const Case& settings) {
+  if (settings.check) return "checking " + replace_all(name_of(*settings.check), "-", " ");
   Parts parts{settings.model ? fmt::format("{} {}", *settings.model, settings.mode) : name_of(settings.mode)};
   if (settings.mode == Mode::kData) parts[0] = "data bench";
+  if (settings.exchange.operation) parts[0] += " " + name_of(*settings.exchange.operation);
+  if (settings.exchange.pairs) parts[0] += " pairs";
   if (settings.engine && settings.engine != kAutoEngine) parts.push_back(*settings.engine);
   if (settings.emulate) parts.push_back(fmt::format("emulating {} images/s", format_figure(*settings.emulate)));
   if (settings.device != "auto") parts.push_back(settings.device.text());
@@ -277,6 +280,7 @@ std::string figure_of(const Result& result) {
   if (!result.throughput) return name_of(result.status);
   if (!result.peaks.empty())
     return format_rate(result.throughput->value, result.throughput->unit) + " in " + result.peaks[0].name;
+  if (!result.pairs.empty()) return per_second(result.throughput->value) + " each way in the slowest pair";
   if (result.settings.mode == Mode::kProbe) return per_second(result.throughput->value) + " of bus bandwidth";
   const std::string figure = fmt::format("{} {}", format_figure(result.throughput->value), result.throughput->unit);
   return result.origin == Origin::kMeasured ? figure : fmt::format("{}, {}", figure, result.origin);

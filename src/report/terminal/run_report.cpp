@@ -42,18 +42,45 @@ void add_sweep(Document& document, const std::vector<Result>& results) {
   }
 }
 
+DataTable slowest_of(DataTable burn_in) {
+  constexpr int kShownOfAModel = 16;
+  std::map<std::string, int> counts;
+  if (std::erase_if(burn_in.rows,
+                    [&](const std::vector<Cell>& row) { return ++counts[row[0].text] > kShownOfAModel; }) > 0)
+    burn_in.note = "These are the slowest; `gradmark report --table burn-in` has all.";
+  return burn_in;
+}
+
 void add_suite_verdicts(Document& document, const std::vector<Result>& results) {
   for (const std::string& text : score_texts(scores_of(results))) document.sections.push_back({.text = text});
   const std::vector<Acceptance> tests = judge_acceptance(results);
-  for (const Acceptance& test : tests)
-    document.sections.push_back({.title = tests.size() > 1 ? run_heading(test.started) : "",
-                                 .text = verdict_text(test),
-                                 .tables = {checks_table(test)}});
+  for (const Acceptance& test : tests) {
+    Section section{.title = tests.size() > 1 ? run_heading(test.started) : "", .text = verdict_text(test)};
+    if (!test.hosts.empty()) section.tables.push_back(slowest_of(burn_in_table(test)));
+    std::erase_if(section.tables, [](const DataTable& table) { return table.rows.empty(); });
+    // The floors' sources are in the report.
+    DataTable& checks = section.tables.emplace_back(checks_table(test));
+    checks.columns.pop_back();
+    for (const std::vector<Cell>& row : remedies_table(test).rows)
+      section.remarks.push_back(fmt::format("For {}: {}.", row[0].text, row[1].text));
+    document.sections.push_back(std::move(section));
+  }
 }
+
+bool has_checks(const Result& result) { return result.is_check() || (result.suite && !result.suite->checks.empty()); }
 
 }  // namespace
 
 std::string text_report(const std::vector<Result>& results) {
+  if (std::ranges::any_of(results, has_checks)) {
+    std::vector<Result> tested;
+    std::vector<Result> rest;
+    for (const Result& result : results) (has_checks(result) ? tested : rest).push_back(result);
+    Document document;
+    document.add({.tables = {outcomes_table(tested)}});
+    add_suite_verdicts(document, tested);
+    return (rest.empty() ? "" : text_report(rest) + "\n") + render_terminal(document);
+  }
   // Each run of tenants makes a table of its own, which starts from their results alone.
   std::vector<std::pair<std::string, std::vector<Result>>> shared_runs;
   std::vector<bool> is_tenant(results.size());

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "machine/gpu_monitor.h"
-#include "machine/inventory.h"
+#include "machine/examination.h"
 
 namespace gradmark {
 
@@ -19,7 +18,10 @@ struct DoctorReport {
   // As many as CUDA can use.
   int cuda_devices = 0;
   std::map<std::string, std::string> software;
-  std::vector<Diagnostic> problems;
+  std::vector<MachineProblem> problems;
+
+  // Each names its GPU.
+  std::vector<Diagnostic> problem_texts() const;
 };
 
 // It watches the machine for about a second. Throws Error if the worker cannot start.

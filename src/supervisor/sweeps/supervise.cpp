@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/conclude.h"
+#include "base/clock.h"
 #include "supervisor/sweeps/endpoint_case.h"
 
 namespace gradmark {
@@ -47,6 +48,54 @@ std::optional<std::string> follow_cases(Leader& leader, std::vector<CaseRun>& ru
   return ends_job;
 }
 
+// Follows cases that have their own tables of keys, apart from the keys that say which of them are over.
+class CasesApart {
+ public:
+  CasesApart(Leader& leader, std::vector<CaseRun>& runs) : leader_(&leader), runs_(&runs), ends_(leader) {}
+
+  void start(std::vector<Placement> placements) {
+    const size_t run = firsts_.size();
+    firsts_.push_back(static_cast<int>(run_of_.size()));
+    keys_.emplace_back(*leader_);
+    open_.insert(run);
+    for (Placement& placement : placements) placement.tenant = {firsts_.back(), 1};
+    run_of_.insert(run_of_.end(), placements.size(), run);
+    runs_->at(run).start(std::move(placements));
+  }
+
+  void follow() {
+    for (double next_tick = 0; !open_.empty();) {
+      if (const auto received = leader_->wait(kTickSeconds))
+        handle(received->worker_index, msg::decode(received->body));
+      if (now() < next_tick) continue;
+      next_tick = now() + kTickSeconds;
+      std::erase_if(open_, [&](size_t run) {
+        runs_->at(run).check_time();
+        return runs_->at(run).is_over() && ends_.handle(0, msg::Set{kCaseOver + std::to_string(firsts_[run])});
+      });
+    }
+  }
+
+ private:
+  void handle(int worker, msg::Message message) {
+    const size_t run = run_of_.at(worker);
+    const auto* get = std::get_if<msg::Get>(&message);
+    KeyValueStore& keys = get != nullptr && get->key.starts_with(kCaseOver) ? ends_ : keys_[run];
+    if (!keys.handle(worker, message) && !runs_->at(run).is_over())
+      runs_->at(run).handle(worker - firsts_[run], std::move(message));
+  }
+
+  Leader* leader_;
+  std::vector<CaseRun>* runs_;
+  KeyValueStore ends_;
+  // For each case.
+  std::vector<KeyValueStore> keys_;
+  std::vector<int> firsts_;
+  std::set<size_t> open_;
+  // For each worker.
+  std::vector<size_t> run_of_;
+};
+
 // The first node that differs stands for all.
 void warn_of_other_inputs(const std::vector<NodeFacts>& nodes, int last_node, const Case& settings, Result& result) {
   for (int node = 1; node <= last_node; ++node) {
@@ -80,6 +129,32 @@ Supervised supervise(Leader& leader, const PlannedCase& planned, int most_ranks,
   Result result = runs[0].take_result();
   warn_of_other_inputs(leader.nodes(), last_node, planned.settings, result);
   return {{std::move(result)}, ends_job};
+}
+
+Supervised supervise_apart(Leader& leader, const std::vector<PlacedCase>& cases,
+                           const std::function<void(const Progress&)>& on_progress) {
+  std::vector<CaseRun> runs;
+  runs.reserve(cases.size());
+  for (const PlacedCase& one : cases)
+    runs.emplace_back(leader, one.planned, runs.empty() ? on_progress : [](const Progress&) {});
+  Supervised supervised;
+  try {
+    CasesApart apart(leader, runs);
+    for (const PlacedCase& one : cases) apart.start(one.placements);
+    apart.follow();
+  } catch (const std::exception& error) {
+    for (CaseRun& run : runs) {
+      if (!run.is_over()) run.end(status_from(error), reason_from(error));
+    }
+    if (dynamic_cast<const NodeLost*>(&error) != nullptr) supervised.ends_job = error.what();
+  }
+  leader.stop_workers();
+  for (size_t i = 0; i < runs.size(); ++i) {
+    Result& result = supervised.results.emplace_back(runs[i].take_result());
+    // A case whose worker never spoke has this node's machine.
+    result.machine.host = leader.nodes()[cases[i].placements[0].node].host;
+  }
+  return supervised;
 }
 
 Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,

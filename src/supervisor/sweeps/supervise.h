@@ -44,4 +44,14 @@ struct Tenant {
 Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,
                              const std::function<void(const Progress&)>& on_progress);
 
+// A case with its ranks' places.
+struct PlacedCase {
+  PlannedCase planned;
+  std::vector<Placement> placements;
+};
+
+// Runs them all at once, each to its own end: one that fails or hangs leaves the others alone.
+Supervised supervise_apart(Leader& leader, const std::vector<PlacedCase>& cases,
+                           const std::function<void(const Progress&)>& on_progress);
+
 }  // namespace gradmark

@@ -16,6 +16,11 @@ namespace {
 int default_ranks(const Leader& leader, const Case& settings) {
   if (leader.nodes().size() > 1 || leader.launch().ranks_per_node) return total_slots(leader.nodes());
   const DeviceSpec& device = settings.device;
+  // Links take two.
+  if (settings.exchange.operation || settings.exchange.pairs) {
+    const size_t gpus = device.indices.empty() ? leader.nodes()[0].gpus.size() : device.indices.size();
+    return device.kind == DeviceSpec::Kind::kCpu ? 2 : std::max(2, static_cast<int>(gpus));
+  }
   return device.kind == DeviceSpec::Kind::kCuda ? std::max(1, static_cast<int>(device.indices.size())) : 1;
 }
 
@@ -24,10 +29,10 @@ int default_ranks(const Leader& leader, const Case& settings) {
 int SweepOutcome::exit_code() const {
   if (interrupt_signal() != 0) return 128 + interrupt_signal();
   const auto count = [&](Status status) { return std::ranges::count(results, status, &Result::status); };
-  const auto fine = count(Status::kValid) + count(Status::kDoesNotFit) + count(Status::kUnsupported);
+  const auto done = count(Status::kValid) + count(Status::kChecked);
+  const auto fine = done + count(Status::kDoesNotFit) + count(Status::kUnsupported);
   const bool has_errors = std::ranges::any_of(results, [](const Result& result) { return !result.errors.empty(); });
-  return count(Status::kValid) > 0 && fine == std::ssize(results) && !has_errors && !cut_short && !failed_a_check ? 0
-                                                                                                                  : 1;
+  return done > 0 && fine == std::ssize(results) && !has_errors && !cut_short && !failed_a_check ? 0 : 1;
 }
 
 std::string outcome_text(const Result& result) {

@@ -45,6 +45,8 @@ std::map<std::string, std::string> environment_for(const Assignment& assignment)
   // MPI's UCX takes 0.4 s to hook into mmap as it loads, which only a worker that talks to others can need.
   if (assignment.task != Task::kBroadcastText && assignment.task != Task::kJoinMpi && !settings.uses_collectives())
     variables["UCX_MEM_EVENTS"] = environment_variable("UCX_MEM_EVENTS").value_or("no");
+  // cuBLAS is deterministic only with a fixed workspace.
+  if (settings.check == CheckStage::kCorruption) variables["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8";
   if (settings.system.isa == "avx2") {
     variables.insert(
         {{"ONEDNN_MAX_CPU_ISA", "AVX2"}, {"ATEN_CPU_CAPABILITY", "avx2"}, {"MKL_ENABLE_INSTRUCTIONS", "AVX2"}});

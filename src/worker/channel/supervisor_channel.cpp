@@ -47,6 +47,7 @@ Assignment SupervisorChannel::assignment() {
   std::unique_lock lock(mutex_);
   while (!assignment_) changed_.wait(lock);
   rank_ = assignment_->placement.rank;
+  is_first_worker_ = assignment_->placement.worker_index() == 0;
   ranks_ = assignment_->settings.ranks.value_or(1);
   return *assignment_;
 }
@@ -58,7 +59,7 @@ void SupervisorChannel::send(const msg::Message& message) {
 }
 
 void SupervisorChannel::progress(const std::string& phase, std::optional<double> share, std::optional<double> rate) {
-  if (rank_ != 0 || (phase == phase_ && now() - last_progress_ < 0.25)) return;
+  if (!is_first_worker_ || (phase == phase_ && now() - last_progress_ < 0.25)) return;
   phase_ = phase;
   last_progress_ = now();
   send(msg::Progress{phase, share, rate});

@@ -23,7 +23,7 @@ class SupervisorChannel {
 
   Assignment assignment();
   void send(const msg::Message& message);
-  // Rank 0's reach the user, a few times a second at most.
+  // The first worker's reach the user, a few times a second at most.
   void progress(const std::string& phase, std::optional<double> share = {}, std::optional<double> rate = {});
 
   // The table that the ranks of a case share. Each key is set once.
@@ -51,6 +51,7 @@ class SupervisorChannel {
   // These belong to the main thread.
   int rank_ = 0;
   int ranks_ = 1;
+  bool is_first_worker_ = true;
   int gatherings_ = 0;
   std::string phase_;
   double last_progress_ = 0;

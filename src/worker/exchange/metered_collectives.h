@@ -18,6 +18,7 @@ class MeteredCollectives final : public Collectives {
   std::string transport() override { return inner_->transport(); }
   void broadcast(const CommBuffer& buffer) override { inner_->broadcast(buffer); }
   double time_all_reduce(size_t bytes, int count) override { return inner_->time_all_reduce(bytes, count); }
+  CollectiveTrial try_collective(const CollectiveTest& test) override { return inner_->try_collective(test); }
   bool can_be_captured() const override { return inner_->can_be_captured(); }
   void synchronize() override { inner_->synchronize(); }
   // What is on the device counts as a bucket. Unless a step says where it ends, the first wait for one does.

@@ -17,7 +17,7 @@ class ProbeJob final : public Job {
   Measurements run() override {
     Measurements measured = resolved_->no_measurements();
     record_peak_memory(*resolved_, measured);
-    if (rank_->peers) sweep_link(*resolved_, *rank_, measured);
+    if (rank_->peers) (resolved_->settings.exchange.pairs ? time_pairs : sweep_link)(*resolved_, *rank_, measured);
     if (resolved_->settings.ranks > 1) return measured;
     measured.peaks = probe_peaks(*resolved_, rank_->channel);
     const auto& gpu = resolved_->machine.gpu;

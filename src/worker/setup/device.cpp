@@ -127,7 +127,7 @@ bool wants_gpu(const DeviceSpec& spec) {
 void take_device(ResolvedCase& resolved) {
   Case& settings = resolved.settings;
   const DeviceSpec spec = settings.device;
-  const bool on_gpu = (settings.computes() || settings.mode == Mode::kProbe) && wants_gpu(spec);
+  const bool on_gpu = (settings.computes() || settings.tests_hardware()) && wants_gpu(spec);
   take_cores(spec, on_gpu, resolved);
   if (!built_with_cuda() && has_nvidia_driver()) {
     resolved.remarks.warnings.push_back(

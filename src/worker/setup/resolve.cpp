@@ -199,6 +199,7 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   SupervisorChannel& channel = rank.channel;
   take_device(resolved);
   if (settings.uses_collectives()) resolve_collectives(settings, resolved.machine.gpu, rank);
+  if (settings.mode == Mode::kCheck) return;
   if (settings.mode == Mode::kProbe) {
     resolved.facts.unit = settings.ranks > 1 ? "bus bytes/s" : "FLOP/s";
     return;

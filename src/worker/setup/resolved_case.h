@@ -38,6 +38,8 @@ struct ResolvedCase {
   Memory memory;
 
   bool on_gpu() const { return machine.gpu.has_value(); }
+  // As --device takes it, on any node.
+  std::string device_id() const { return machine.gpu ? machine.gpu->uuid : device_name; }
   bool serves() const { return settings.serving.scenario == Scenario::kServer; }
 
   // Of this rank, before anything is measured.

@@ -22,7 +22,7 @@ std::string failures(const std::vector<Result>& results) {
   std::string text;
   const std::vector<Acceptance> tests = judge_acceptance(results);
   for (const AcceptanceCheck& verdict : tests.at(0).checks)
-    text += verdict.passed == true ? "" : verdict.what + ": " + verdict.detail;
+    text += verdict.passed == true || !verdict.applies ? "" : verdict.what + ": " + verdict.detail;
   return text;
 }
 

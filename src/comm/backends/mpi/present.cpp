@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "comm/backends/backends.h"
 #include "comm/backends/mpi/finalize.h"
+#include "comm/test_pattern.h"
 
 namespace gradmark {
 namespace {
@@ -64,7 +65,7 @@ void add_halves(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
 // Open MPI moves data only inside its calls, so each sum runs on a thread, behind the one before it.
 class MpiCollectives final : public Collectives {
  public:
-  explicit MpiCollectives(const GroupSetup& setup) : ranks_(setup.ranks), wire_(setup.wire) {
+  explicit MpiCollectives(const GroupSetup& setup) : rank_(setup.rank), ranks_(setup.ranks), wire_(setup.wire) {
     start_mpi_together(setup);
     check(MPI_Comm_split(MPI_COMM_WORLD, 0, setup.rank, &group_));
     check(MPI_Op_create(wire_ == DType::kBf16 ? add_halves<hwy::bfloat16_t> : add_halves<hwy::float16_t>, 1,
@@ -112,7 +113,38 @@ class MpiCollectives final : public Collectives {
     return (now() - start) / count;
   }
 
+  CollectiveTrial try_collective(const CollectiveTest& test) override {
+    const TestPattern pattern(test, rank_, ranks_);
+    std::vector<float> sent(pattern.part() * pattern.sent_parts());
+    std::vector<float> received(pattern.is_in_place() ? 0 : pattern.part() * pattern.received_parts());
+    if (test.checks) pattern.fill(sent);
+    finish_queue();
+    check(call(test.operation, pattern, sent.data(), received.data()));
+    CollectiveTrial trial{.wrong_values =
+                              test.checks ? pattern.count_wrong(pattern.is_in_place() ? sent : received) : 0};
+    check(MPI_Barrier(group_));
+    const double start = now();
+    for (int i = 0; i < test.count; ++i) check(call(test.operation, pattern, sent.data(), received.data()));
+    trial.seconds = (now() - start) / test.count;
+    return trial;
+  }
+
  private:
+  int call(Collective operation, const TestPattern& pattern, float* sent, float* received) const {
+    const auto count = static_cast<int>(pattern.part());
+    switch (operation) {
+      case Collective::kAllReduce: return MPI_Allreduce(MPI_IN_PLACE, sent, count, MPI_FLOAT, MPI_SUM, group_);
+      case Collective::kBroadcast: return MPI_Bcast(sent, count, MPI_FLOAT, 0, group_);
+      case Collective::kAllGather: return MPI_Allgather(sent, count, MPI_FLOAT, received, count, MPI_FLOAT, group_);
+      case Collective::kReduceScatter:
+        return MPI_Reduce_scatter_block(sent, received, count, MPI_FLOAT, MPI_SUM, group_);
+      case Collective::kAllToAll: return MPI_Alltoall(sent, count, MPI_FLOAT, received, count, MPI_FLOAT, group_);
+      case Collective::kSendReceive: break;
+    }
+    return MPI_Sendrecv(sent, count, MPI_FLOAT, pattern.target(), 0, received, count, MPI_FLOAT, pattern.source(), 0,
+                        group_, MPI_STATUS_IGNORE);
+  }
+
   void enqueue(std::function<void()> call) {
     last_ = std::async(std::launch::async, [own = std::move(call), before = std::move(last_)]() mutable {
       if (before.valid()) std::exchange(before, {}).get();
@@ -139,6 +171,7 @@ class MpiCollectives final : public Collectives {
     std::ranges::transform(halves, values.begin(), [](Half value) { return hwy::ConvertScalarTo<float>(value); });
   }
 
+  int rank_;
   int ranks_;
   DType wire_;
   MPI_Comm group_ = MPI_COMM_NULL;

@@ -206,6 +206,44 @@ const CHARTS = {
     return { vconcat: readings.map(panel), spacing: 10 };
   },
 
+  // reading (the axis's title), series, x, y
+  devices(chart) {
+    const end = Math.max(...chart.data.map((row) => row.x));
+    const readings = distinct(chart.data, "reading");
+    const color = colour(chart, "series");
+    const panel = (reading, index) => {
+      const x = axis("x", index === readings.length - 1 ? chart.options.x : null,
+          { scale: { domain: [0, end], nice: false } });
+      const top = Math.max(...chart.data.filter((row) => row.reading === reading).map((row) => row.y));
+      const y = axis("y", wrapped(reading, 16), { scale: { domain: [0, 1.15 * top], nice: false },
+                                                  axis: { tickCount: 3, minExtent: 36 } });
+      return { width: chart.options.width - 96, height: 100, transform: [{ filter: { field: "reading", equal: reading } }],
+        layer: [
+          { mark: { type: "line", strokeWidth: 1.5, aria: false }, encoding: { x, y, color } },
+          { name: `points${index}`, mark: { type: "point", size: 10 }, encoding: { x, y, color, ...tips } },
+        ] };
+    };
+    return { vconcat: readings.map(panel), spacing: 10 };
+  },
+
+  // x, y (both names, in options.order), value, text
+  heatmap(chart) {
+    const { order, width } = chart.options;
+    const side = Math.min(width - 230, 56 * order.length);
+    const names = (field, more) => ({ field, type: "nominal", title: null, scale: { domain: order },
+        axis: { labelLimit: 130, labelOverlap: "parity", ticks: false, domain: false, ...more } });
+    const top = Math.max(...distinct(chart.data, "value"));
+    const encoding = { x: names("x", { labelAngle: -45 }), y: names("y", {}) };
+    const color = { field: "value", type: "quantitative", scale: { scheme: "viridis", domain: [0, top] },
+        legend: { title: chart.options.unit, orient: "right", direction: "vertical", gradientLength: Math.min(side, 160) } };
+    const figures = { mark: { type: "text", fontSize: 11, aria: false }, encoding: { ...encoding, text: { field: "text" },
+        color: { condition: { test: `datum.value > ${0.6 * top}`, value: INK }, value: "white" } } };
+    return { width: side, height: side, autosize: "pad", layer: [
+      { name: "cells", mark: "rect", encoding: { ...encoding, color, ...tips } },
+      ...(side / order.length >= 34 ? [figures] : []),
+    ] };
+  },
+
   // role (roof or layer), series, x, y, share
   roofline(chart) {
     const x = decades(chart.data, "x", chart.options.x);
