@@ -189,6 +189,13 @@ std::vector<Metric> make_metrics() {
        kWithdrawn | kColumn | kNoLine},
       {AT(quantization.unquantized_perplexity), "unquantised perplexity", kNumber, kNeither, kRankZero, kBatching,
        kWithdrawn | kNoLine},
+      {AT(storage.requests), "storage requests", kNumber, kNeither, kSum, kElsewhere, kNoLine},
+      {AT(storage.requests_per_second), "storage requests/s", kNumber, kHigher, kSum, kStorage},
+      {AT(storage.retries), "retries", kNumber, kLower, kSum, kStorage},
+      {AT(storage.first_byte_ms.p50), "time to first byte p50", kMilliseconds, kLower, kRankZero, kStorage},
+      {AT(storage.first_byte_ms.p90), "time to first byte p90", kMilliseconds, kLower, kRankZero, kElsewhere, kNoLine},
+      {AT(storage.first_byte_ms.p95), "time to first byte p95", kMilliseconds, kLower, kRankZero, kElsewhere, kNoLine},
+      {AT(storage.first_byte_ms.p99), "time to first byte p99", kMilliseconds, kLower, kRankZero, kStorage},
   };
 }
 

@@ -128,6 +128,10 @@ struct Storage {
   std::optional<std::string> mount_options;
   bool network = false;
   std::vector<ReadInterval> reads;
+  // Of an object store, in the window. Retries are requests that were sent again.
+  std::optional<int64_t> requests, retries;
+  std::optional<double> requests_per_second;
+  Latencies first_byte_ms;
 };
 
 struct InputFacts {
