@@ -42,6 +42,9 @@ find_path(ONNXRUNTIME_INCLUDE onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime on
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 find_path(ASIO_INCLUDE asio.hpp REQUIRED)
 find_path(CURL_INCLUDE curl/curl.h REQUIRED)
+find_path(ARCHIVE_INCLUDE archive.h REQUIRED)
+# Its tar reader needs no other library, where the shared one would load libxml2, ICU and OpenSSL at every start.
+find_library(ARCHIVE_LIBRARY NAMES libarchive.a archive REQUIRED)
 find_path(HWLOC_INCLUDE hwloc.h REQUIRED)
 find_library(HWLOC_LIBRARY hwloc REQUIRED)
 find_path(BOOST_MATH_INCLUDE boost/math/distributions/students_t.hpp REQUIRED)
@@ -110,6 +113,20 @@ gradmark_library(gm_data data/* gm_machine ZLIB::ZLIB PNG::PNG libjpeg-turbo::tu
 # Beside the other streams, GCC guesses at their types and gives false warnings about bounds.
 set_source_files_properties(src/data/storage/local_store.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 gradmark_messages(gm_data data/formats example)
+target_include_directories(gm_data SYSTEM PRIVATE ${ARCHIVE_INCLUDE})
+target_link_libraries(gm_data PRIVATE ${ARCHIVE_LIBRARY})
+# It is loaded by name, so only its headers are needed.
+find_path(AWS_S3_INCLUDE aws/s3/s3_client.h)
+file(GLOB s3_sources CONFIGURE_DEPENDS src/data/storage/s3/*.cpp)
+if(AWS_S3_INCLUDE)
+  list(FILTER s3_sources EXCLUDE REGEX "/absent\\.cpp$")
+  target_sources(gm_data PRIVATE ${s3_sources})
+  target_include_directories(gm_data SYSTEM PRIVATE ${AWS_S3_INCLUDE})
+  target_link_libraries(gm_data PRIVATE ${CMAKE_DL_LIBS})
+else()
+  message(WARNING "aws-c-s3 was not found, so there will be no s3:// paths")
+  target_sources(gm_data PRIVATE src/data/storage/s3/absent.cpp)
+endif()
 gradmark_library(gm_onnx onnx gm_models)
 gradmark_messages(gm_onnx onnx onnx)
 

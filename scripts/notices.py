@@ -7,8 +7,8 @@ from pathlib import Path
 
 from runtime import Package, PackagingError, packages_of
 
-# Headers and scripts that end up inside the executables, and so leave no trace for the loader.
-COMPILED_IN = ("asio", "cli11", "cuda-nvml-dev", "libboost-headers", "nlohmann_json", "vega-lite-cli")
+# Headers, scripts and static libraries that end up inside the executables, and so leave no trace for the loader.
+COMPILED_IN = ("asio", "cli11", "cuda-nvml-dev", "libarchive", "libboost-headers", "nlohmann_json", "vega-lite-cli")
 OPENING = """Third-party software in gradmark
 
 gradmark itself is under the Apache License 2.0, in LICENSE. It is built from the conda packages below. Each package

@@ -18,7 +18,7 @@ from pathlib import Path
 from bundle import NOTICES, PROGRAMS, ROOT
 from notices import notices
 from package import explained, version_of
-from runtime import OF_THE_MACHINE, PackagingError, needed_by, packages_of, refuse_newer_glibc
+from runtime import OF_THE_MACHINE, S3_LIBRARY, PackagingError, needed_by, packages_of, refuse_newer_glibc
 from tar_xz import write_tar_xz
 
 OF_THE_WHEEL = re.compile(r"lib(torch.*|c10.*|cudart|cudnn)\.so.*")
@@ -39,6 +39,7 @@ TEST_SOURCES = (
     "pyproject.toml",
     "scripts/gpu.sh",
     "scripts/namespaces.py",
+    "scripts/s3_server.py",
     "tests/conftest.py",
     "tests/gpu/*.py",
     "tests/oracle/*.py",
@@ -53,8 +54,8 @@ TEST_SOURCES = (
 
 def libraries_of(programs: Sequence[Path], prefix: Path) -> dict[str, Path]:
     """The environment's libraries that the programs load, by the names that they are asked for by."""
-    found: dict[str, Path] = {}
-    files = list(programs)
+    found = {S3_LIBRARY: (prefix / "lib" / S3_LIBRARY).resolve()}
+    files = [*programs, *found.values()]
     for file in files:
         for name in needed_by(file):
             if name in found or OF_THE_MACHINE.fullmatch(name) or OF_THE_WHEEL.fullmatch(name):

@@ -21,7 +21,8 @@ NEVER_LOADED = re.compile(
     r"lib(mkl_(blacs|cdft|scalapack|tbb|rt|.*ilp64)|mpi_|oshmem|ompd|protoc|hwy_|ucx_perftest|nvblas|ibmad|ibnetdisc)"
 )
 # By gradmark itself, where the environment has them.
-LOADED_BY_NAME = ("libnvrtc.so.??", "libnvjpeg.so.??")
+S3_LIBRARY = "libaws-c-s3.so.1.0"
+LOADED_BY_NAME = ("libnvrtc.so.??", "libnvjpeg.so.??", S3_LIBRARY)
 LOADED_BY_MKL_RT = re.compile(r"libmkl_(gf_lp64|intel_thread|sequential)")
 
 

@@ -4,10 +4,17 @@ import sys
 import tempfile
 
 import pytest
+import s3_server
 from support import machine
+from support.s3 import s3, s3_endpoint, s3_proxy  # noqa: F401
 
 # PyPI's build needs CUDA, and transformers would import it. The tests read only its Tacotron2, which is plain PyTorch.
 sys.modules["torchaudio"] = None
+
+# No test may find the user's own keys, or reach a cloud. The `s3` fixture puts a server in the place of this closed port.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(s3_server.client_variables("http://127.0.0.1:1"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -32,7 +32,11 @@ bool Mount::is_memory() const { return contains({"tmpfs", "ramfs", "devtmpfs", "
 
 bool Mount::is_nfs() const { return contains({"nfs", "nfs4"}, type); }
 
+bool Mount::is_fuse() const { return type == "fuse" || type == "fuseblk" || type.starts_with("fuse."); }
+
 bool Mount::is_network() const {
+  // These give no type of their own.
+  if (type == "fuse" && contains({"mountpoint-s3", "blobfuse2"}, source)) return true;
   return is_nfs() || contains({"cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "panfs", "9p", "virtiofs",
                                "afs", "fuse.glusterfs", "fuse.sshfs", "fuse.s3fs", "fuse.gcsfuse", "fuse.juicefs",
                                "fuse.rclone", "fuse.ceph-fuse", "fuse.daos"},

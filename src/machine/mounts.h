@@ -22,6 +22,7 @@ struct Mount {
   bool has_option(std::string_view option) const;
   bool is_memory() const;
   bool is_nfs() const;
+  bool is_fuse() const;
   bool is_network() const;
   // Whether reads from it show in the kernel's count of bytes fetched from block devices.
   bool is_on_block_device() const;

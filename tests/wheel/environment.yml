@@ -24,6 +24,8 @@ dependencies:
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - libcurl=8
+  - aws-c-s3=1.0
+  - libarchive=3.8
   - fmt=12
   - vega-lite-cli=6
   - libboost-headers

@@ -28,7 +28,9 @@ std::optional<std::string> why_storage_untested(const Result& result) {
   if (read <= 0) return "nothing was read while the clock ran";
   if (read_from_cache(result)) {
     const double cached = 1 - static_cast<double>(storage.bytes_from_device.value_or(0)) / bytes_to_fetch(storage);
-    return fmt::format("{}the reads came from the page cache", cached < 0.99 ? format_percent(cached) + " of " : "");
+    return fmt::format(
+        "{}the reads {}", cached < 0.99 ? format_percent(cached) + " of " : "",
+        storage.requests ? "had been fetched ahead, before the clock started" : "came from the page cache");
   }
   if (!storage.bytes_from_device && !result.settings.input.direct_io) {
     return fmt::format("{} does not count what it fetched, and the reads may have come from the page cache",

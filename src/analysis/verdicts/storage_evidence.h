@@ -13,7 +13,8 @@ constexpr double kPassingUtilization = 0.9;
 // way when the clock stops.
 constexpr double kLeastFetchedShare = 0.9;
 
-// Whether the page cache is known to have served more of the window's reads than a test of the storage allows.
+// Whether the page cache, or what was fetched ahead of an object store, is known to have served more of the window's
+// reads than a test of the storage allows.
 bool read_from_cache(const Result& result);
 
 // Why a run on real data says nothing of the storage under it; nothing if its reads are shown to have come from there.

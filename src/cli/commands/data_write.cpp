@@ -21,7 +21,7 @@ namespace {
 constexpr int kMostImages = 1'000'000'000;
 
 std::vector<Option> with_common_options(std::vector<Option> options) {
-  options.push_back({"shard-size", "SIZE", "of each TFRecord file (default: 140MB)"});
+  options.push_back({"shard-size", "SIZE", "of each shard (default: 140MB)"});
   options.push_back({"seed", "N", "default: 0"});
   options.push_back({"threads", "N", "default: the cores that it may use"});
   options.push_back(json_option());
@@ -67,6 +67,13 @@ int write_and_report(const Arguments& arguments, const std::string& folder,
   return 0;
 }
 
+int64_t record_size_in(const std::string& text) {
+  const int64_t bytes = parse_bytes("--record-size", text);
+  if (bytes < kFewestPhotoBytes || bytes > 250'000'000)
+    throw InputError(fmt::format("--record-size: {} is out of range", text), "give from 2kB to 250MB");
+  return bytes;
+}
+
 int generate(const Arguments& arguments) {
   if (arguments.has("images") == arguments.has("size")) {
     throw InputError("`gradmark data generate` needs either --images or --size",
@@ -75,10 +82,11 @@ int generate(const Arguments& arguments) {
   GenerateOptions options{.images = int_option(arguments, "images", 1, kMostImages).value_or(0),
                           .validation_images = int_option(arguments, "validation-images", 0, kMostImages).value_or(0),
                           .classes = int_option(arguments, "classes", 1, 1000).value_or(1000)};
+  if (const auto text = arguments.get("record-size")) options.record_bytes = record_size_in(*text);
   if (const auto text = arguments.get("size"))
-    options.images = std::max<int64_t>(1, parse_bytes("--size", *text) / kMeanPhotoBytes);
-  options.as_folders =
-      index_of_choice("format", arguments.get("format").value_or("tfrecord"), {"tfrecord", "folders"}) == 1;
+    options.images = std::max<int64_t>(1, parse_bytes("--size", *text) / options.mean_image_bytes());
+  options.packing = static_cast<Packing>(
+      index_of_choice("format", arguments.get("format").value_or("tfrecord"), {"tfrecord", "folders", "webdataset"}));
   read_common_options(arguments, options);
   const std::string& folder = arguments.operands[0];
   return write_and_report(arguments, folder, [&](int threads, const ProgressCallback& progress) {
@@ -88,6 +96,8 @@ int generate(const Arguments& arguments) {
 
 int convert(const Arguments& arguments) {
   ConvertOptions options{.validation_labels = arguments.get("validation-labels")};
+  if (index_of_choice("format", arguments.get("format").value_or("tfrecord"), {"tfrecord", "webdataset"}) == 1)
+    options.packing = Packing::kWebDataset;
   read_common_options(arguments, options);
   const std::string& folder = arguments.operands[1];
   return write_and_report(arguments, folder, [&](int threads, const ProgressCallback& progress) {
@@ -101,20 +111,23 @@ Command data_generate_command() {
   return {"data generate",
           "Make an ImageNet-shaped data set. Run it again to finish one that was cut short.",
           {"DIR"},
-          with_common_options({{"images", "N", "how many training images"},
-                               {"size", "SIZE", "or how much, such as 143GB"},
-                               {"validation-images", "N", "default: 0"},
-                               {"classes", "N", "default: 1000"},
-                               {"format", "NAME", "tfrecord (default), or folders of JPEG files by class"}}),
+          with_common_options(
+              {{"images", "N", "how many training images"},
+               {"size", "SIZE", "or how much, such as 143GB"},
+               {"validation-images", "N", "default: 0"},
+               {"classes", "N", "default: 1000"},
+               {"format", "NAME", "tfrecord (default), webdataset, or folders of JPEG files by class"},
+               {"record-size", "SIZE", "of every image, such as 2.8MB (default: about 110kB, as in ImageNet)"}}),
           "data generate /mnt/test --size 143GB",
           generate};
 }
 
 Command data_convert_command() {
   return {"data convert",
-          "Pack folders of images, or ImageNet's raw layout, into TFRecord shards.",
+          "Pack folders of images, or ImageNet's raw layout, into TFRecord or WebDataset shards.",
           {"SOURCE", "DIR"},
-          with_common_options({{"validation-labels", "FILE", "a class for each image of a flat validation folder"}}),
+          with_common_options({{"validation-labels", "FILE", "a class for each image of a flat validation folder"},
+                               {"format", "NAME", "tfrecord (default) or webdataset"}}),
           "data convert /mnt/ILSVRC /mnt/imagenet --validation-labels synset_labels.txt",
           convert};
 }

@@ -53,6 +53,9 @@ struct JobSpec {
   int ranks_per_node() const { return gpus > 0 ? gpus : 1; }
 };
 
+// Throws InputError if a variable or an argument would put a secret key into the text.
+void refuse_secrets(const JobSpec& spec);
+
 // YAML for `kubectl apply -f`.
 std::string kubernetes_manifest(const JobSpec& spec);
 

@@ -104,6 +104,7 @@ std::vector<Json> indexed_job(JobSpec spec) {
 }  // namespace
 
 std::string kubernetes_manifest(const JobSpec& spec) {
+  refuse_secrets(spec);
   switch (spec.kind) {
     case ManifestKind::kTfJob: return to_yaml({tf_job(spec)});
     case ManifestKind::kMpiJob: return to_yaml({mpi_job(spec)});

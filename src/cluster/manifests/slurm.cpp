@@ -5,6 +5,7 @@
 namespace gradmark {
 
 std::string slurm_script(const JobSpec& spec) {
+  refuse_secrets(spec);
   // One task for each GPU, and all of a node's cores left for the tasks to divide among themselves.
   std::string script = fmt::format(
       "#!/bin/bash\n#SBATCH --job-name={}\n#SBATCH --nodes={}\n#SBATCH --ntasks-per-node={}\n#SBATCH --exclusive\n",

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 
+#include "base/process/threads.h"
 #include "base/text/units.h"
 #include "data/formats/labels.h"
 #include "data/formats/tfrecord.h"
@@ -25,7 +27,8 @@ DataSet& choose_split(std::vector<DataSet>& sets, const DataRequest& request) {
   }
   // Someone who names the files, or the split's own folder, has chosen.
   std::error_code ignored;
-  const bool named = !fs::is_directory(request.path, ignored) || fs::equivalent(request.path, sets[0].folder, ignored);
+  const bool named =
+      sets[0].folder.empty() || sets[0].folder == request.path || fs::equivalent(request.path, sets[0].folder, ignored);
   if (!request.split && sets.size() == 1 && named) {
     sets[0].notes.push_back(fmt::format("{} holds only the {} split, so that is read", request.path, sets[0].split));
     return sets[0];
@@ -37,8 +40,10 @@ DataSet& choose_split(std::vector<DataSet>& sets, const DataRequest& request) {
 }
 
 bool starts_compressed(const DataSet& set) {
-  if (set.format != DataFormat::kTfRecord && set.format != DataFormat::kIdx) return false;
+  if (set.format == DataFormat::kImages || set.format == DataFormat::kCifar) return false;
   const std::unique_ptr<ByteStream> file = open_file(set.path_of(0));
+  // A tar file starts with a name, which may look like ZLIB's header.
+  if (set.format == DataFormat::kWebDataset) return file->peek().starts_with("\x1f\x8b");
   return !starts_with_record(file->peek()) && looks_compressed(file->peek());
 }
 
@@ -63,9 +68,14 @@ std::vector<int64_t> DataSet::sample_of_files(int64_t most) const {
 
 double DataSet::bytes() const {
   const std::vector<int64_t> sample = sample_of_files(2048);
-  double total = 0;
-  for (const int64_t file : sample) total += static_cast<double>(store_of(folder).size(path_of(file)).value_or(0));
-  return sample.empty() ? 0 : total * static_cast<double>(files.size()) / static_cast<double>(sample.size());
+  std::atomic<int64_t> total = 0;
+  for_each_in_parallel(std::ssize(sample), kLookUpsAtOnce, [&](int64_t index) {
+    const fs::path path = path_of(sample[index]);
+    total += store_of(path).size(path).value_or(0);
+  });
+  return sample.empty()
+             ? 0
+             : static_cast<double>(total) * static_cast<double>(files.size()) / static_cast<double>(sample.size());
 }
 
 DataSet open_data_set(const DataRequest& request) {

@@ -13,8 +13,8 @@
 
 namespace gradmark {
 
-enum class DataFormat : uint8_t { kTfRecord, kImages, kIdx, kCifar };
-constexpr auto names_of(DataFormat /*tag*/) { return std::array{"tfrecord", "images", "idx", "cifar10"}; }
+enum class DataFormat : uint8_t { kTfRecord, kImages, kIdx, kCifar, kWebDataset };
+constexpr auto names_of(DataFormat /*tag*/) { return std::array{"tfrecord", "images", "idx", "cifar10", "webdataset"}; }
 
 struct DataFile {
   // Relative to DataSet::folder.
@@ -33,7 +33,7 @@ struct DataSet {
   std::vector<DataFile> files;
   // Whether its first file has to be inflated. open_data_set() finds that out.
   bool compressed = false;
-  // False for images that are in no class folders.
+  // False for images that are in no class folders, and for WebDataset samples with no class.
   bool labelled = true;
   std::string why_unlabelled;
   // For images: this split's class folders, sorted, and the labels that all splits give them.
@@ -58,7 +58,8 @@ struct DataSet {
   std::vector<int64_t> sample_of_files(int64_t most) const;
 };
 
-// Every split under a folder, in one file, or matched by a glob. Throws InputError, which says what was looked for.
+// Every split under a folder, in one file, or matched by a glob or a brace range. Throws InputError, which says what
+// was looked for.
 std::vector<DataSet> find_data_sets(const std::string& path);
 
 struct DataRequest {

@@ -1,14 +1,17 @@
 #include <fmt/format.h>
-#include <glob.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <tuple>
 
 #include "base/text/units.h"
 #include "data/formats/data_set.h"
 #include "data/formats/image_folders.h"
 #include "data/formats/tfrecord.h"
+#include "data/formats/webdataset.h"
 #include "data/storage/listing.h"
+#include "data/storage/patterns.h"
 #include "data/storage/store.h"
 
 // Finds out what a path holds. It implements find_data_sets() of data_set.h.
@@ -16,8 +19,9 @@ namespace gradmark {
 namespace {
 
 constexpr std::string_view kLookedFor =
-    "looked for TFRecord shards (train-00000-of-01024, *.tfrecord), folders of JPEG or PNG images by class, "
-    "IDX files (*-images-idx3-ubyte) and CIFAR-10's data_batch_*.bin, also under train/ and validation/";
+    "looked for TFRecord shards (train-00000-of-01024, *.tfrecord), WebDataset shards (*.tar), folders of JPEG or "
+    "PNG images by class, IDX files (*-images-idx3-ubyte) and CIFAR-10's data_batch_*.bin, also under train/ and "
+    "validation/";
 
 // The N of "...-00017-of-N".
 std::optional<int64_t> shard_total(std::string_view name) {
@@ -30,15 +34,22 @@ bool holds_records(const fs::path& file) {
     std::unique_ptr<ByteStream> stream = open_file(file);
     if (starts_with_record(stream->peek())) return true;
     return looks_compressed(stream->peek()) && starts_with_record(inflate(std::move(stream))->peek());
+  } catch (const CorruptRecord&) {
+    return false;
   } catch (const Error&) {
+    // A store that fails now may not fail later, and the set would lack this shard.
+    if (is_object_url(file)) throw;
     return false;
   }
 }
+
+bool is_tar_name(const std::string& name) { return ends_with_any(lower_case(name), {".tar", ".tar.gz", ".tgz"}); }
 
 // By name where that is telling, so that an empty or damaged shard still counts; otherwise by content.
 std::optional<DataFormat> format_of(const fs::path& file) {
   std::string name = lower_case(file.filename().string());
   if (is_image_name(name)) return DataFormat::kImages;
+  if (is_tar_name(name)) return DataFormat::kWebDataset;
   if (ends_with_any(name, {".gz", ".gzip", ".zlib", ".zz", ".z"})) name.erase(name.rfind('.'));
   if (name.ends_with("idx3-ubyte")) return DataFormat::kIdx;
   if (name == "test_batch.bin" || (name.starts_with("data_batch_") && name.ends_with(".bin")))
@@ -97,6 +108,47 @@ std::vector<DataSet> packed_sets(const fs::path& folder, const std::vector<std::
   return sets;
 }
 
+// What the first shard with a sample shows.
+ShardContent content_of(const DataSet& set) {
+  constexpr int64_t kMostShards = 4;
+  for (int64_t file = 0; file < std::min(kMostShards, std::ssize(set.files)); ++file) {
+    try {
+      const ShardContent content = look_into_shard(open_file(set.path_of(file)));
+      if (content.has_images || content.has_labels) return content;
+    } catch (const InputError&) {
+      if (is_object_url(set.path_of(file))) throw;
+      // If these are the shards to read, that will fail in the same way.
+    }
+  }
+  return {};
+}
+
+// The sets that some files hold. A tar file may well be the archive that the data beside it was unpacked from.
+struct PackedFiles {
+  PackedFiles(const fs::path& folder, std::vector<std::string> names, const std::string& split) {
+    std::vector<std::string> tars;
+    std::ranges::copy_if(names, std::back_inserter(tars), is_tar_name);
+    std::erase_if(names, is_tar_name);
+    sure = packed_sets(folder, names, split);
+    if (!sure.empty()) return;
+    doubtful = packed_sets(folder, tars, split);
+    std::erase_if(names, std::not_fn(is_image_name));
+    bool has_samples = false;
+    for (DataSet& set : doubtful) {
+      const ShardContent content = content_of(set);
+      has_samples |= content.has_labels;
+      set.labelled = content.has_labels || !content.has_images;
+      if (!set.labelled) set.why_unlabelled = "the samples have no .cls file";
+      set.leave_out(names, "file", "of another format than webdataset");
+    }
+    if (has_samples) sure = std::exchange(doubtful, {});
+  }
+
+  std::vector<DataSet> sure;
+  // Tar files in which no label was seen. They are read only if there is nothing else.
+  std::vector<DataSet> doubtful;
+};
+
 std::vector<DataSet> as_sets(std::optional<DataSet> set) {
   std::vector<DataSet> sets;
   if (set) sets.push_back(std::move(*set));
@@ -118,7 +170,8 @@ void note_images_beside(const fs::path& folder, const Listing& listing, std::vec
 
 std::vector<DataSet> in_folder(const fs::path& folder, const std::string& split, int depth) {
   const Listing listing = list_folder(folder);
-  std::vector<DataSet> sets = packed_sets(folder, listing.files, split);
+  PackedFiles packed(folder, listing.files, split);
+  std::vector<DataSet> sets = std::move(packed.sure);
   std::vector<std::string> empty_splits;
   for (const std::string& inner : listing.folders) {
     const std::string its_split = split_of_word(lower_case(inner));
@@ -139,51 +192,55 @@ std::vector<DataSet> in_folder(const fs::path& folder, const std::string& split,
   // TFDS keeps its shards in NAME/VERSION/, and archives unpack into one folder.
   if (sets.empty() && listing.folders.size() == 1 && depth > 0 && !leads_up(folder / listing.folders[0], folder)) {
     sets = in_folder(folder / listing.folders[0], split, depth - 1);
-    if (sets.size() == 1 && !sets[0].labelled) sets.clear();
+    if (sets.size() == 1 && !sets[0].labelled && sets[0].format == DataFormat::kImages) sets.clear();
     std::vector<std::string> loose;
     std::ranges::copy_if(listing.files, std::back_inserter(loose), is_image_name);
     for (DataSet& set : sets) set.leave_out(loose, "image", fmt::format("outside {}/", listing.folders[0]));
   }
-  return sets.empty() ? as_sets(images_in_folder(folder, split)) : std::move(sets);
-}
-
-std::vector<std::string> expand(const std::string& pattern) {
-  glob_t found{};
-  std::vector<std::string> files;
-  if (::glob(pattern.c_str(), GLOB_MARK | GLOB_NOSORT, nullptr, &found) == 0) {
-    files.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  }
-  ::globfree(&found);
-  std::erase_if(files, [](const std::string& file) { return file.ends_with('/'); });
-  std::ranges::sort(files);
-  return files;
+  if (sets.empty()) sets = as_sets(images_in_folder(folder, split));
+  return sets.empty() ? std::move(packed.doubtful) : std::move(sets);
 }
 
 std::vector<DataSet> in_files(const std::vector<std::string>& files) {
-  std::vector<DataSet> sets = packed_sets({}, files, "");
-  return sets.empty() ? as_sets(images_among(files)) : std::move(sets);
+  PackedFiles packed({}, files, "");
+  if (!packed.sure.empty()) return std::move(packed.sure);
+  std::vector<DataSet> sets = as_sets(images_among(files));
+  return sets.empty() ? std::move(packed.doubtful) : std::move(sets);
+}
+
+[[noreturn]] void refuse_absent(const std::string& path) {
+  if (is_object_url(path))
+    throw InputError(fmt::format("cannot read {}: no object has that name, or lies under it", path),
+                     std::string(kLookedFor));
+  if (const size_t colon = path.find("://"); colon != std::string::npos) {
+    throw InputError(fmt::format("gradmark does not read {}:// paths", path.substr(0, colon)),
+                     "mount that storage; or if it speaks S3, write s3://BUCKET/PREFIX and set AWS_ENDPOINT_URL");
+  }
+  std::error_code error;
+  std::ignore = fs::status(path, error);
+  const auto guess = closest(path, {"synthetic", "sample"});
+  throw InputError(fmt::format("cannot read {}: {}", path, error.message()),
+                   guess ? fmt::format("did you mean '{}'?", *guess) : std::string(kLookedFor));
 }
 
 }  // namespace
 
 std::vector<DataSet> find_data_sets(const std::string& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
+  const bool is_pattern = has_brace_range(path) || has_wildcard(path);
+  const PathKind kind = is_pattern && is_object_url(path) ? PathKind::kAbsent : kind_of_path(path);
   std::vector<DataSet> sets;
-  if (fs::is_directory(status)) {
+  if (kind == PathKind::kFolder) {
     sets = in_folder(path, "", 3);
-  } else if (fs::exists(status)) {
-    open_for_reading(path);
+  } else if (kind == PathKind::kFile) {
+    open_file(path);
     sets = in_files({path});
-  } else if (path.find_first_of("*?[") != std::string::npos) {
-    sets = in_files(expand(path));
+  } else if (is_pattern) {
+    sets = in_files(files_matching(path));
   } else {
-    const auto guess = closest(path, {"synthetic", "sample"});
-    throw InputError(fmt::format("cannot read {}: {}", path, error.message()),
-                     guess ? fmt::format("did you mean '{}'?", *guess) : std::string(kLookedFor));
+    refuse_absent(path);
   }
   if (sets.empty()) {
-    const std::vector<std::string> others = (fs::is_directory(status) ? walk_folder(path) : FileTree()).others;
+    const std::vector<std::string> others = (kind == PathKind::kFolder ? walk_folder(path) : FileTree()).others;
     throw InputError(fmt::format("no data found in {}{}", path, others.empty() ? "" : ", only " + some_of(others)),
                      std::string(kLookedFor));
   }

@@ -82,8 +82,12 @@ std::optional<DataSet> image_set(const fs::path& folder, FileTree tree, const st
 
 // The class folders of the training split that lies beside a held-out split's folder. Empty if there is none.
 std::vector<std::string> training_classes_beside(const DataSet& set) {
-  fs::path own = set.folder.empty() ? fs::absolute(set.path_of(0)).parent_path().parent_path() : set.folder;
-  own = (fs::absolute(own) / "").lexically_normal().parent_path();
+  const bool is_local = !is_object_url(set.path_of(0));
+  const fs::path first = is_local ? fs::absolute(set.path_of(0)) : set.path_of(0);
+  fs::path own = (set.folder.empty() ? first.parent_path().parent_path() : set.folder) / "";
+  own = (is_local ? fs::absolute(own).lexically_normal() : own).parent_path();
+  // Nothing lies beside a bucket.
+  if (!is_local && !is_object_url(own.parent_path())) return {};
   if (!contains({"validation", "test"}, split_of_word(lower_case(own.filename().string())))) return {};
   for (const std::string& name : list_folder(own.parent_path()).folders) {
     if (split_of_word(lower_case(name)) != "train") continue;

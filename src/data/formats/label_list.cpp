@@ -1,6 +1,7 @@
 #include "data/formats/label_list.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <map>
@@ -9,8 +10,22 @@
 #include "base/io/lines.h"
 #include "base/text/text.h"
 #include "data/formats/synsets.h"
+#include "data/storage/store.h"
 
 namespace gradmark {
+namespace {
+
+std::vector<Line> lines_of_list(const fs::path& file) {
+  constexpr int64_t kLargestList = 200'000'000;
+  if (!is_object_url(file)) return read_lines(file, kLargestList);
+  // read_lines() knows the encodings that people save in, and takes only files.
+  const Descriptor copy(::memfd_create("labels", MFD_CLOEXEC));
+  if (!copy || !write_all(copy.get(), read_stored(file, kLargestList)))
+    throw Error(fmt::format("cannot keep a copy of {}: {}", file.string(), errno_text(errno)));
+  return read_lines(fmt::format("/proc/self/fd/{}", copy.get()), kLargestList);
+}
+
+}  // namespace
 
 std::vector<int> read_label_list(const fs::path& file, const std::vector<std::string>& image_names,
                                  const ClassIndex& classes) {
@@ -28,7 +43,7 @@ std::vector<int> read_label_list(const fs::path& file, const std::vector<std::st
   };
   std::vector<int> in_order;
   std::map<std::string, int> by_name;
-  for (Line line : read_lines(file, 200'000'000)) {
+  for (Line line : lines_of_list(file)) {
     std::ranges::replace_if(line.text, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
     std::vector<std::string> words = split_words(line.text);
     if (words.empty() || std::ranges::count(words, "imageid", lower_case) > 0) continue;

@@ -5,6 +5,8 @@
 #include "base/text/units.h"
 #include "data/formats/example.h"
 #include "data/formats/tfrecord.h"
+#include "data/formats/webdataset.h"
+#include "data/storage/store.h"
 
 namespace gradmark {
 namespace {
@@ -150,8 +152,8 @@ fs::path idx_labels_of(const fs::path& images) {
   fs::path labels = images.parent_path() / name;
   // One of the pair may have been unpacked and the other not.
   const fs::path other = name.ends_with(".gz") ? fs::path(labels).replace_extension() : fs::path(labels) += ".gz";
-  std::error_code ignored;
-  return !fs::exists(labels, ignored) && fs::exists(other, ignored) ? other : labels;
+  const Store& store = store_of(images);
+  return !store.size(labels) && store.size(other) ? other : labels;
 }
 
 std::unique_ptr<RecordReader> open_records(const DataSet& set, int64_t file, const StreamOpener& open) {
@@ -160,6 +162,7 @@ std::unique_ptr<RecordReader> open_records(const DataSet& set, int64_t file, con
     case DataFormat::kTfRecord: return std::make_unique<ExampleReader>(open(path));
     case DataFormat::kImages: return std::make_unique<ImageFileReader>(open(path), set.files[file].label);
     case DataFormat::kIdx: return std::make_unique<IdxReader>(open(path), open(idx_labels_of(path)));
+    case DataFormat::kWebDataset: return open_samples(open(path), set.labelled);
     case DataFormat::kCifar: break;
   }
   return std::make_unique<CifarReader>(open(path));

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <numbers>
+#include <utility>
 
 #include "base/math/random.h"
 #include "data/image/clouds.h"
@@ -75,10 +77,7 @@ std::string encode(const std::array<Field, 3>& fields, Size size) {
   return {reinterpret_cast<const char*>(bytes), count};
 }
 
-}  // namespace
-
-Photo make_photo(uint64_t key, int label) {
-  Random random{key};
+Photo draw_photo(Random& random, int label, int64_t most_bytes) {
   // Like ImageNet's: 500 on the longer side, mostly 4:3 and 3:2, and a quarter of them upright.
   constexpr std::array kShorterSides{375, 375, 375, 375, 333, 333, 400, 434};
   Size size{500, kShorterSides[random.below(kShorterSides.size())]};
@@ -89,7 +88,30 @@ Photo make_photo(uint64_t key, int label) {
                           clouds({14, 10, 7, 5, 4, 3, 3}, size.height, random),
                           clouds({14, 10, 7, 5, 4, 3, 3}, size.height, random)};
   add_objects(fields, size, label, random);
-  return {encode(fields, size), size};
+  for (;; size = {size.width * 7 / 8, size.height * 7 / 8}) {
+    std::string jpeg = encode(fields, size);
+    if (std::ssize(jpeg) <= most_bytes) return {std::move(jpeg), size};
+  }
+}
+
+}  // namespace
+
+Photo make_photo(uint64_t key, int label) {
+  Random random{key};
+  return draw_photo(random, label, INT64_MAX);
+}
+
+Photo make_photo(uint64_t key, int label, int64_t bytes) {
+  Random random{key};
+  Photo photo = draw_photo(random, label, bytes);
+  size_t at = photo.jpeg.size();
+  photo.jpeg.resize(bytes + sizeof(uint64_t));
+  for (; std::cmp_less(at, bytes); at += sizeof(uint64_t)) {
+    const uint64_t noise = random.next();
+    std::memcpy(&photo.jpeg[at], &noise, sizeof noise);
+  }
+  photo.jpeg.resize(bytes);
+  return photo;
 }
 
 }  // namespace gradmark

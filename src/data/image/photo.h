@@ -19,4 +19,9 @@ struct Photo {
 // and the stripes of its objects. Each `key` gives a wholly different one.
 Photo make_photo(uint64_t key, int label);
 
+constexpr int64_t kFewestPhotoBytes = 2000;
+
+// The same in exactly this many bytes: cropped if it would be larger, and followed by noise, which decoders ignore.
+Photo make_photo(uint64_t key, int label, int64_t bytes);
+
 }  // namespace gradmark

@@ -28,9 +28,10 @@ std::vector<fs::path> paths_behind(const DataSet& set, int64_t file) {
 }  // namespace
 
 void evict(const DataSet& set) {
+  if (is_object_url(set.path_of(0))) return;
   // Pages that have not been written out yet cannot be dropped. For many small files, one flush of all is quicker.
   const bool many = set.format == DataFormat::kImages;
-  if (many) store_of(set.folder).flush_all(set.path_of(0));
+  if (many) store_of(set.path_of(0)).flush_all(set.path_of(0));
   for_each_in_parallel(std::ssize(set.files), kEvictThreads, [&](int64_t index) {
     for (const fs::path& path : paths_behind(set, index)) store_of(path).evict(path, /*flushes=*/!many);
   });
@@ -46,6 +47,7 @@ void preload(const DataSet& set, int threads) {
 }
 
 std::optional<double> cached_share(const DataSet& set) {
+  if (is_object_url(set.path_of(0))) return std::nullopt;
   const int64_t page = ::sysconf(_SC_PAGESIZE);
   double pages = 0;
   double cached = 0;

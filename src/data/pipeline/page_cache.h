@@ -15,7 +15,8 @@ void evict(const DataSet& set);
 void preload(const DataSet& set, int threads);
 
 // The share of the set that is in the page cache, from a sample of its files. The kernel tells only those who own a
-// file or may write to it; to others it claims that all is cached, so for them there is no answer.
+// file or may write to it; to others it claims that all is cached, so for them there is no answer. Nor is there for
+// objects.
 std::optional<double> cached_share(const DataSet& set);
 
 // A running count of the bytes that were really fetched from the storage behind a mount: by this process from a block

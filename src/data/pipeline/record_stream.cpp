@@ -93,7 +93,9 @@ bool RecordStream::read_file(ReaderLane& lane, int64_t file, bool evict) {
 
 void RecordStream::settle_label(Record& record) const {
   if (!set_->labelled) {
-    record.label = Random{static_cast<uint64_t>(record.place.file)}.below(options_.classes);
+    Random random{static_cast<uint64_t>(record.place.file)};
+    random.skip(record.place.record);
+    record.label = random.below(options_.classes);
     return;
   }
   const int first = set_->label_offset;

@@ -33,13 +33,11 @@ StageRate time_threads(int threads, const std::function<void(int64_t thread, Cou
 class Excerpt {
  public:
   explicit Excerpt(const DataSet& set) : set_(&set) {
-    for (int64_t room = kBytesInMemory; files_ < std::ssize(set.files) && room > 0; ++files_) {
-      open_records(set, files_, [&](const fs::path& path) {
-        std::string& bytes = contents_[path];
-        open_file(path)->read(bytes, set.format == DataFormat::kImages ? kLargestRecord : kBytesInMemory);
-        room -= std::max<int64_t>(std::ssize(bytes), 4096);
-        return open_memory(bytes);
-      });
+    // A record may be larger than the usual amount.
+    bool has_record = false;
+    for (int64_t bytes = kBytesInMemory; !has_record && bytes < 2 * kLargestRecord; bytes *= 3) {
+      load(bytes);
+      for_each_record([&](const Record&) { has_record = true; });
     }
   }
 
@@ -60,6 +58,20 @@ class Excerpt {
   }
 
  private:
+  void load(int64_t most) {
+    contents_.clear();
+    files_ = 0;
+    for (int64_t room = most; files_ < std::ssize(set_->files) && room > 0; ++files_) {
+      open_records(*set_, files_, [&](const fs::path& path) {
+        std::string& bytes = contents_[path];
+        open_file(path, {.length = set_->format == DataFormat::kImages ? kLargestRecord : most})
+            ->read(bytes, INT64_MAX);
+        room -= std::max<int64_t>(std::ssize(bytes), 4096);
+        return open_memory(bytes);
+      });
+    }
+  }
+
   const DataSet* set_;
   int64_t files_ = 0;
   std::map<fs::path, std::string> contents_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/process/threads.h"
 #include "base/text/text.h"
 
 namespace gradmark {
@@ -23,7 +24,7 @@ class TreeWalker {
   explicit TreeWalker(fs::path root) : root_(std::move(root)), real_root_(real_path(root_)) {}
 
   FileTree walk() && {
-    enter("", real_root_, kDeepestFolder);
+    enter("", real_root_, list_folder(root_), kDeepestFolder);
     return std::move(tree_);
   }
 
@@ -36,10 +37,22 @@ class TreeWalker {
            std::none_of(own, target.end(), [](const fs::path& part) { return is_hidden_name(part.string()); });
   }
 
-  void enter(const std::string& prefix, const fs::path& real, int depth) {
-    const Listing listing = list_folder(root_ / prefix);
+  // The first few of these folders, at once. A thousand classes would otherwise take minutes in an object store.
+  std::vector<Listing> list_some(const std::string& prefix, std::span<const std::string> folders) const {
+    std::vector<Listing> listings(std::min<size_t>(kLookUpsAtOnce, folders.size()));
+    for_each_in_parallel(std::ssize(listings), kLookUpsAtOnce,
+                         [&](int64_t index) { listings[index] = list_folder(root_ / (prefix + folders[index])); });
+    return listings;
+  }
+
+  void enter(const std::string& prefix, const fs::path& real, const Listing& listing, int depth) {
     for (const std::string& file : listing.files) tree_.add_file(prefix + file);
-    for (const std::string& inner : listing.folders) {
+    std::vector<Listing> ahead;
+    for (size_t index = 0; index < listing.folders.size(); ++index) {
+      const std::string& inner = listing.folders[index];
+      const bool lists_ahead = depth > 0 && is_object_url(root_);
+      if (lists_ahead && index % kLookUpsAtOnce == 0)
+        ahead = list_some(prefix, std::span(listing.folders).subspan(index));
       const bool is_link = listing.links.contains(inner);
       const fs::path target = is_link ? real_path(real / inner) : real / inner;
       if ((is_link && leads_back(target)) || entered_.contains(target)) {
@@ -48,7 +61,9 @@ class TreeWalker {
         tree_.too_deep.push_back(prefix + inner);
       } else {
         entered_.insert(target);
-        enter(prefix + inner + "/", target, depth - 1);
+        enter(prefix + inner + "/", target,
+              lists_ahead ? std::move(ahead[index % kLookUpsAtOnce]) : list_folder(root_ / (prefix + inner + "/")),
+              depth - 1);
       }
     }
   }

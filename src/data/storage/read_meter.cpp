@@ -27,6 +27,7 @@ void ReadMeter::add(int64_t bytes, double seconds, double own_share) {
 
 void ReadMeter::restart() {
   const std::scoped_lock lock(mutex_);
+  requests_.restart();
   start_ = now();
   total_ = {};
   interval_bytes_ = 0;

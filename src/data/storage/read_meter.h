@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/math/percentiles.h"
+#include "data/storage/request_meter.h"
 
 namespace gradmark {
 
@@ -36,6 +37,9 @@ class ReadMeter {
   void restart();
   Reading reading() const;
 
+  // What the reads asked of an object store. restart() restarts it too.
+  RequestMeter& requests() { return requests_; }
+
  private:
   Interval open_interval(double time) const;
 
@@ -44,6 +48,7 @@ class ReadMeter {
   Reading total_;
   int64_t interval_bytes_ = 0;
   Percentiles interval_latencies_;
+  RequestMeter requests_;
 };
 
 }  // namespace gradmark

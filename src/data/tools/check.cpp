@@ -45,6 +45,8 @@ void check_file(const DataSet& set, int64_t file, SplitCheck& check, std::mutex&
       }
     }
   } catch (const InputError& unreadable) {
+    // A store that fails says nothing of the data.
+    if (is_object_url(set.path_of(file))) throw;
     damaged(unreadable);
   }
 }

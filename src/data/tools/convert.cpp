@@ -12,7 +12,9 @@
 #include "data/formats/label_list.h"
 #include "data/formats/synsets.h"
 #include "data/formats/tfrecord.h"
+#include "data/formats/webdataset.h"
 #include "data/image/image.h"
+#include "data/storage/store.h"
 
 namespace gradmark {
 namespace {
@@ -22,7 +24,7 @@ fs::path label_list_for(const DataSet& set, const ConvertOptions& options) {
   for (const char* name : {"synset_labels.txt", "imagenet_2012_validation_synset_labels.txt", "LOC_val_solution.csv",
                            "val_annotations.txt"}) {
     for (const fs::path& folder : {set.folder.parent_path(), set.folder}) {
-      if (set.split == "validation" && fs::exists(folder / name)) return folder / name;
+      if (set.split == "validation" && store_of(folder).size(folder / name)) return folder / name;
     }
   }
   throw InputError(
@@ -63,8 +65,8 @@ void settle_labels(std::vector<DataSet>& sets, const ConvertOptions& options, Wr
   std::erase_if(sets, is_dropped);
 }
 
-std::string pack(const fs::path& file, int label) {
-  Record record{.bytes = read_file(file, kLargestRecord)};
+std::string pack(Packing packing, const fs::path& file, int64_t item, int label) {
+  Record record{.bytes = read_stored(file, kLargestRecord)};
   Size size;
   try {
     size = Decoder().open(record);
@@ -73,6 +75,8 @@ std::string pack(const fs::path& file, int label) {
         fmt::format("{}: {}", file.string(), damage.what()),
         "replace it and run this again, which keeps the finished shards; `gradmark data check` lists all such files");
   }
+  // Not the image's name, which may hold dots, or be another class's too.
+  if (packing == Packing::kWebDataset) return serialize_sample(fmt::format("{:08}", item), record.bytes, label);
   const std::string folder = file.parent_path().filename().string();
   return frame_record(serialize_example({.image = std::move(record.bytes),
                                          .label = label + 1,
@@ -93,7 +97,7 @@ WriteSummary convert_data_set(const std::string& source, const fs::path& folder,
   WriteSummary said;
   settle_labels(sets, options, said);
 
-  OutputPlan plan;
+  OutputPlan plan{.packing = options.packing};
   std::vector<std::pair<const DataSet*, const DataFile*>> items;
   uint64_t digest = 0;
   double bytes = 0;
@@ -104,7 +108,8 @@ WriteSummary convert_data_set(const std::string& source, const fs::path& folder,
     const double its_bytes = set.bytes();
     const int64_t shards =
         std::clamp<int64_t>(std::llround(its_bytes / static_cast<double>(options.shard_bytes)), 1, count);
-    const auto files = plan_shards(set.split.empty() ? "train" : set.split, std::ssize(items), count, shards);
+    const auto files =
+        plan_shards(options.packing, set.split.empty() ? "train" : set.split, std::ssize(items), count, shards);
     plan.files.insert(plan.files.end(), files.begin(), files.end());
     bytes += its_bytes;
     for (const DataFile& file : set.files) {
@@ -114,10 +119,11 @@ WriteSummary convert_data_set(const std::string& source, const fs::path& folder,
   }
   plan.recipe = fmt::format("convert {} images (names and labels {:016x}) into {} shards --shard-size {} --seed {}",
                             items.size(), digest, plan.files.size(), options.shard_bytes, options.seed);
+  if (options.packing != Packing::kTfRecord) plan.recipe += fmt::format(" --format {}", options.packing);
   plan.bytes_per_item = bytes / static_cast<double>(items.size());
   plan.make = [&](int64_t item) {
     const auto [set, file] = items[item];
-    return pack(set->folder / file->name, file->label - set->label_offset);
+    return pack(options.packing, set->folder / file->name, item, file->label - set->label_offset);
   };
   WriteSummary summary = write_data_set(folder, plan, threads, progress);
   summary.left_out = said.left_out;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "data/image/photo.h"
 #include "data/tools/output_folder.h"
 
 namespace gradmark {
@@ -11,9 +13,12 @@ struct GenerateOptions {
   int64_t validation_images = 0;
   int classes = 1000;
   uint64_t seed = 0;
-  // A tree of JPEG files by class; otherwise TFRecord shards of about shard_bytes.
-  bool as_folders = false;
+  Packing packing = Packing::kTfRecord;
   int64_t shard_bytes = 140'000'000;
+  // Of every image. Otherwise they vary as ImageNet's do.
+  std::optional<int64_t> record_bytes;
+
+  int64_t mean_image_bytes() const { return record_bytes.value_or(kMeanPhotoBytes); }
 };
 
 // An ImageNet-shaped set of made-up photos. The same options give the same bytes, on any number of threads.

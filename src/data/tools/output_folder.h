@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/io/files.h"
+#include "data/tools/packing.h"
 
 namespace gradmark {
 
@@ -32,14 +33,16 @@ struct PlannedFile {
   int64_t count = 1;
 };
 
-// Shards named as inception's are, with items `first` onwards spread evenly over them.
-std::vector<PlannedFile> plan_shards(const std::string& split, int64_t first, int64_t items, int64_t shards);
+// Shards named as inception's or WebDataset's are, with items `first` onwards spread evenly over them.
+std::vector<PlannedFile> plan_shards(Packing packing, const std::string& split, int64_t first, int64_t items,
+                                     int64_t shards);
 
 struct OutputPlan {
   // All that decides the content. It is kept in the folder, and only a run with the same recipe may go on there.
   std::string recipe;
   std::vector<PlannedFile> files;
   double bytes_per_item = 0;
+  Packing packing = Packing::kTfRecord;
   // An item's bytes, which are appended to its file. It is called on several threads.
   std::function<std::string(int64_t item)> make;
 };

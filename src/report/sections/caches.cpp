@@ -35,6 +35,12 @@ std::string evidence_for(const Estimate& ratio, const Estimate& cold, const Esti
   return ", which is within the noise of a single run";
 }
 
+std::string caveat_for(const Storage& storage) {
+  if (storage.requests)
+    return "; objects are not cached on the client, so only the server's cache could tell them apart";
+  return storage.cold_proof.value_or(ColdProof::kNone) == ColdProof::kNone ? "; the reads are not proven cold" : "";
+}
+
 Chart caches_chart(const Figures& bars, const std::vector<std::string>& states) {
   Keys keys = varying_keys(bars, {"cache", "ranks", "data", "baseline", "direct_io"});
   keys.insert(keys.begin(), "ranks");
@@ -102,11 +108,10 @@ void add_caches(Document& document, const Study& study) {
       table.rows.push_back({cold->system, cold->label(keys), count_cell(ranks), figure_cell(cold->rate.value),
                             figure_cell(rate_if_any(warm)), figure_cell(rate_if_any(copy)), cold->unit,
                             ratio_cell(ratio.value), ratio_cell(ratio.low), ratio_cell(ratio.high), name_of(proof)});
-      findings.push_back(fmt::format("{} on {}, {}: cold runs at {}x the speed of {}{}{}.", cold->label(keys),
-                                     cold->system, format_count(ranks, "rank"), format_figure(ratio.value),
-                                     warm != nullptr ? "warm" : "the warm local copy",
-                                     evidence_for(ratio, cold->rate, reference->rate),
-                                     proof == ColdProof::kNone ? "; the reads are not proven cold" : ""));
+      findings.push_back(fmt::format(
+          "{} on {}, {}: cold runs at {}x the speed of {}{}{}.", cold->label(keys), cold->system,
+          format_count(ranks, "rank"), format_figure(ratio.value), warm != nullptr ? "warm" : "the warm local copy",
+          evidence_for(ratio, cold->rate, reference->rate), caveat_for(cold->result->storage)));
     }
     if (bars.empty() || section.charts.size() > kMostCharts) continue;
     section.charts.push_back(caches_chart(bars, states));

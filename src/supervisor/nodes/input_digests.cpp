@@ -55,7 +55,7 @@ std::string data_content(const Case& settings) {
   uint64_t digest = 0;
   for (const DataFile& file : data.files) digest = digest_of(file.name, digest);
   for (const int64_t file : data.sample_of_files(kSampledPlaces))
-    digest = digest_of(std::to_string(store_of(data.folder).size(data.path_of(file)).value_or(-1)), digest);
+    digest = digest_of(std::to_string(store_of(data.path_of(file)).size(data.path_of(file)).value_or(-1)), digest);
   return fmt::format("{}, names and sizes {:016x}", format_count(std::ssize(data.files), "file"), digest);
 }
 

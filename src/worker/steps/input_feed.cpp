@@ -7,6 +7,7 @@
 #include "base/text/units.h"
 #include "data/pipeline/page_cache.h"
 #include "data/pipeline/stages.h"
+#include "data/storage/store.h"
 #include "machine/memory.h"
 #include "results/step_log.h"
 
@@ -15,6 +16,20 @@ namespace {
 
 constexpr double kStageSeconds = 2;
 constexpr double kMostlyCached = 0.95;
+
+std::string what_objects_prove(const Case& settings) {
+  std::string text = "objects are not cached on this machine, so every byte came from the server";
+  if (settings.input.direct_io) text += " and --direct-io changes nothing";
+  return text + (settings.input.cache == Cache::kWarm ? "; warm means only that each was read once before"
+                                                      : "; whether that read them from its disks is not known");
+}
+
+std::string what_fuse_proves(const Case& settings, const Mount& mount) {
+  return fmt::format(
+      "{} the kernel's page cache, but the program behind {} may keep a cache of its own, which gradmark "
+      "can neither see nor clear",
+      settings.input.direct_io ? "the reads went past" : "the files were evicted from", mount.type);
+}
 
 }  // namespace
 
@@ -34,22 +49,33 @@ InputFeed::InputFeed(const ResolvedCase& resolved, SupervisorChannel& channel)
 }
 
 void InputFeed::describe_storage(const DataSet& data) {
-  own_.input = {.path = data.folder.empty() ? settings().input.data : fs::absolute(data.folder).string(),
+  const fs::path folder = reads_objects() || data.folder.empty() ? data.folder : fs::absolute(data.folder);
+  own_.input = {.path = folder.empty() ? settings().input.data : folder.string(),
                 .format = name_of(data.format),
                 .files = std::ssize(data.files)};
   own_.input.left_out_files = data.left_out;
   own_.input.compressed = data.compressed;
   Storage& storage = own_.storage;
   storage.cache = settings().input.cache;
+  if (reads_objects()) {
+    storage.file_system = "s3";
+    storage.network = true;
+    own_.notes.push_back(what_objects_prove(settings()));
+    return;
+  }
   mount_ = mount_of(data.path_of(0));
   if (!mount_) return;
   storage.file_system = mount_->type;
   storage.mount_options = mount_->options;
   storage.network = mount_->is_network();
+  if (mount_->is_fuse() && (cold() || settings().input.direct_io))
+    own_.notes.push_back(what_fuse_proves(settings(), *mount_));
 }
 
+bool InputFeed::reads_objects() const { return is_object_url(settings().input.data); }
+
 void InputFeed::warm_cache(const DataSet& data) {
-  channel_->progress("loading the data into the page cache");
+  channel_->progress(reads_objects() ? "reading each object once" : "loading the data into the page cache");
   preload(data, resolved_->pipeline.stream.read_threads);
   if (const auto share = cached_share(data); share && *share < kMostlyCached) {
     own_.warnings.push_back(
@@ -143,6 +169,14 @@ void InputFeed::close_window(double start, double seconds) {
   }
   if (const auto fetched = mount_ ? bytes_fetched(*mount_) : std::nullopt; fetched && fetched_before_) {
     storage.bytes_from_device = *fetched - *fetched_before_;
+  }
+  if (reads_objects()) {
+    const RequestMeter::Reading requests = stream.meter().requests().reading();
+    storage.bytes_from_device = requests.bytes_received;
+    storage.requests = requests.requests;
+    storage.requests_per_second = static_cast<double>(requests.requests) / seconds;
+    storage.retries = requests.retries;
+    storage.first_byte_ms = latencies_of(requests.first_bytes);
   }
   if (cold()) {
     storage.cold_proof = storage.network ? ColdProof::kClient : ColdProof::kDevice;

@@ -41,6 +41,7 @@ class InputFeed {
  private:
   const Case& settings() const { return resolved_->settings; }
   bool cold() const { return settings().input.cache == Cache::kCold; }
+  bool reads_objects() const;
   void describe_storage(const DataSet& data);
   void warm_cache(const DataSet& data);
   void time_stages(const DataSet& data);
