@@ -10,6 +10,7 @@
 #include "analysis/scaling/projection.h"
 #include "analysis/statistics/interval.h"
 #include "analysis/verdicts/bottleneck.h"
+#include "analysis/verdicts/checkpoints.h"
 #include "analysis/verdicts/roofline.h"
 #include "analysis/verdicts/serving_limit.h"
 #include "analysis/verdicts/storage_evidence.h"
@@ -133,13 +134,16 @@ void conclude(Result& result) {
   if (!result.reasons.empty()) return drop_figures(result);
   result.status = Status::kValid;
 
-  const double value = samples / seconds;
+  // A checkpoint's samples are bytes.
+  const bool is_checkpoint = result.settings.mode == Mode::kCheckpoint;
+  const double value = samples / seconds / (is_checkpoint ? 1e9 : 1);
   // A batching server's steps follow its arrivals, and their scatter says nothing. A language model's are equal times.
   const bool serves = result.settings.serving.scenario == Scenario::kServer;
   const auto margin = serves && !result.settings.serves_tokens() ? std::nullopt : throughput_margin(result.steps);
   result.throughput = Throughput{.value = value, .unit = result.model.unit};
   if (margin) result.throughput = Throughput{value, value / (1 + *margin), value * (1 + *margin), result.model.unit};
   if (result.settings.mode == Mode::kProbe) return warn_of_slow_pairs(result);
+  if (is_checkpoint) return conclude_checkpoints(result);
   if (result.settings.ranks > 1) result.throughput_per_rank = value / result.settings.ranks.value_or(1);
   if (result.settings.computes() && result.model.flops_per_sample) {
     result.flops_per_second = value * *result.model.flops_per_sample;
@@ -148,13 +152,15 @@ void conclude(Result& result) {
     result.storage.read_mb_per_second = static_cast<double>(*bytes) / seconds / 1e6;
   result.emulation.passes = emulation_passes(result);
   if (!serves) share_out_time(result);
-  // Poisson arrivals scatter by design.
-  warn_of_disturbance(result, serves && !result.settings.serving.concurrency ? std::nullopt : margin);
+  conclude_checkpoints(result);
+  // Poisson arrivals scatter by design, and so do steps of which some have a checkpoint.
+  const bool scatters = (serves && !result.settings.serving.concurrency) || result.checkpoint.stall_seconds;
+  warn_of_disturbance(result, scatters ? std::nullopt : margin);
   conclude_telemetry(result);
   conclude_roofline(result);
   conclude_cost(result);
   find_straggler(result);
-  if (!serves) result.bottleneck = find_bottleneck(result);
+  if (!serves) result.bottleneck = checkpoint_bottleneck(result).value_or(find_bottleneck(result));
   conclude_batching(result);
   if (result.settings.exchange.project) result.projection = project_scaling(result);
 }

@@ -20,8 +20,8 @@ int main(int argc, char** argv) {
   try {
     std::vector commands{train_command(),         infer_command(),        suite_command(),      share_command(),
                          data_generate_command(), data_convert_command(), data_check_command(), data_bench_command(),
-                         probe_command(),         doctor_command(),       selftest_command(),   launch_command(),
-                         report_command(),        compare_command(),      models_command()};
+                         probe_command(),         checkpoint_command(),   doctor_command(),     selftest_command(),
+                         launch_command(),        report_command(),       compare_command(),    models_command()};
     for (Command& command : replaced_tools()) commands.push_back(std::move(command));
     const auto invocation = parse_command_line(commands, {argv + 1, argv + argc});
     if (!invocation) return 0;

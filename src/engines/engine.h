@@ -10,6 +10,7 @@
 
 #include "comm/collectives.h"
 #include "engines/token_model.h"
+#include "engines/training_state.h"
 #include "graph/graph.h"
 #include "graph/settings.h"
 #include "tensor/device.h"
@@ -141,6 +142,12 @@ class Workload {
   // ask alike.
   virtual std::vector<float> parameter(int index) = 0;
   virtual std::vector<float> gradient(int index) = 0;
+
+  // For checkpoints of training, when no step is unfinished. The pieces are all that steps change, and stay valid.
+  virtual std::vector<StatePiece> state_pieces() { throw Unsupported("this engine keeps no training state"); }
+  virtual StepCounts step_counts() { return {}; }
+  // Before the first step, and once the pieces have been written: goes on as if `steps` had been taken.
+  virtual void resume(int64_t /*steps*/, const StepCounts& /*counts*/) {}
 };
 
 // A model's weights on a device. Its graphs may differ in their batch alone, and their workloads share the weights,

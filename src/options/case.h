@@ -131,6 +131,20 @@ struct Case {
     bool operator==(const Exchange&) const = default;
   };
 
+  struct Checkpoints {
+    // Where `checkpoint` writes, and where training does.
+    std::optional<std::string> to, training_to;
+    std::optional<int64_t> every;
+    bool async = false;
+    std::optional<std::string> restore;
+    bool subset = false;
+    // With `subset`: the ranks of the whole job, of which `ranks` are one host's.
+    std::optional<int> job_ranks;
+    bool keep = false;
+
+    bool operator==(const Checkpoints&) const = default;
+  };
+
   struct Length {
     // At most one of these four is set.
     std::optional<int64_t> steps, requests;
@@ -160,6 +174,8 @@ struct Case {
   // Gigabytes of a GPU's memory, to the usual batch there.
   std::optional<std::map<int, int>> batch_for;
   std::optional<int> ranks;
+  // Whether it is a trial of --ranks max.
+  bool searches_ranks = false;
   std::optional<int> threads;
   bool no_oversubscribe = false;
   std::optional<std::string> weights;
@@ -174,6 +190,7 @@ struct Case {
   Training training;
   Input input;
   Exchange exchange;
+  Checkpoints checkpoints;
   Length length;
   System system;
 

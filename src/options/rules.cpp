@@ -57,7 +57,9 @@ constexpr Rule kBuiltInModel{
 constexpr Rule kEndpoint{kRefuse,
                          [](const Case& c) { return unless(c.endpoint.url.has_value(), "it is for an --endpoint"); }};
 
-constexpr Rule kRealData{kClear, [](const Case& c) { return unless(c.reads_data(), "the data is synthetic"); }};
+constexpr Rule kRealData{kClear, [](const Case& c) {
+                           return unless(c.reads_data() || c.mode == Mode::kCheckpoint, "the data is synthetic");
+                         }};
 constexpr Rule kCompute{kClear,
                         [](const Case& c) { return unless(!c.emulate, "an emulated accelerator computes nothing"); }};
 constexpr Rule kUpdates{kClear, [](const Case& c) { return unless(c.mode != Mode::kInfer, "it is for training"); }};

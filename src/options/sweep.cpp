@@ -9,6 +9,7 @@
 #include "base/io/files.h"
 #include "base/text/values.h"
 #include "onnx/file.h"
+#include "options/checkpoints.h"
 #include "options/model_of.h"
 #include "options/serving.h"
 #include "options/table.h"
@@ -56,13 +57,15 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
       if (operand.empty()) throw InputError("MODEL is empty", "give the name that the endpoint serves");
       cases.push_back({{.mode = mode, .model = operand, .engine = std::nullopt, .endpoint = {.url = url}}});
     } else {
-      if (mode == Mode::kTrain && is_onnx_file(operand))
+      if (mode != Mode::kInfer && is_onnx_file(operand))
         throw InputError("an ONNX file cannot be trained", "use `gradmark infer`");
       if (model_name(operand) == "llama" && !arguments.has("config"))
         throw InputError(
             "`llama` needs a shape",
             "add --config config.json; or name a Hugging Face folder, llama-135m, llama-1b, llama-8b or llama-70b");
       cases.push_back({{.mode = mode, .model = model_name(operand)}, {{"engine", kAutoEngine}, {"batch", "auto"}}});
+      if (mode == Mode::kCheckpoint)
+        cases.back() = {{.mode = mode, .model = model_name(operand), .engine = std::nullopt}};
     }
   }
   return cases;
@@ -97,7 +100,8 @@ void check_combination(Mode mode, const Arguments& arguments, const Cases& cases
   }
   for (const auto& [name, values] : arguments.options) {
     const CaseOption* option = find_option(name);
-    if (option != nullptr && option->needs_real_data() && !any([](const Case& c) { return c.reads_data(); })) {
+    if (option != nullptr && option->needs_real_data() && mode != Mode::kCheckpoint &&
+        !any([](const Case& c) { return c.reads_data(); })) {
       throw InputError(fmt::format("--{} needs real data, and this run's is synthetic", name),
                        "add --data sample, or --data PATH");
     }
@@ -118,6 +122,9 @@ void check_combination(Mode mode, const Arguments& arguments, const Cases& cases
   }
   if (any([](const Case& c) { return c.mode == Mode::kProbe && c.exchange.sync && c.exchange.sync != Sync::kAlways; }))
     throw InputError("`probe` takes only --sync always", "drop --sync");
+  if (any([](const Case& c) { return c.searches_ranks && (!c.emulate || !c.reads_data()); }))
+    throw InputError("--ranks max finds how many emulated accelerators the storage can feed",
+                     "add --emulate h100 --data PATH");
   if (arguments.has("pairs") && arguments.has("operation"))
     throw InputError("--pairs times sends and receives, and no other --operation", "run the two one after the other");
   if (arguments.has("project-bandwidth") && !arguments.has("project"))
@@ -200,6 +207,7 @@ Cases plan_cases(Mode mode, const Arguments& arguments) {
   check_batches_and_learning(arguments, cases);
   for (PlannedCase& planned : cases) resolve_scenario(planned.settings);
   check_serving(arguments, cases);
+  plan_checkpoints(arguments, cases);
   for (PlannedCase& planned : cases) drop_what_does_not_apply(planned.settings);
   if (const auto path = arguments.get("baseline-data")) add_baselines(cases, *path);
   apply_system_options(arguments, cases);

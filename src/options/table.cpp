@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include "base/text/units.h"
+#include "options/accelerators.h"
 #include "options/fields.h"
 #include "options/serving.h"
 
@@ -17,6 +18,11 @@ void parse_batch(Case& c, Text name, Text value) {
   } else {
     c.batch_rule = index_of_choice("batch", value, {"auto", "max"}) == 0 ? BatchRule::kUsual : BatchRule::kMax;
   }
+}
+
+void parse_ranks(Case& c, Text name, Text value) {
+  c.searches_ranks = lower_case(value) == "max";
+  if (!c.searches_ranks) c.ranks = static_cast<int>(whole_number(name, value, 1, 65536));
 }
 
 void parse_concurrency(Case& c, Text name, Text value) {
@@ -67,15 +73,17 @@ std::vector<CaseOption> make_options() {
   constexpr const char* kServing = "Serving";
   constexpr const char* kServer = "A server of your own";
   constexpr const char* kInput = "Input";
+  constexpr const char* kSaving = "Checkpoints";
   constexpr const char* kLength = "How long";
   constexpr const char* kSystem = "The system";
   constexpr Modes kTrain = bit_of(Mode::kTrain);
   constexpr Modes kInfer = bit_of(Mode::kInfer);
   constexpr Modes kData = bit_of(Mode::kData);
   constexpr Modes kProbe = bit_of(Mode::kProbe);
+  constexpr Modes kCheckpoint = bit_of(Mode::kCheckpoint);
   constexpr Modes kModels = kTrain | kInfer;
   constexpr Modes kSteps = kModels | kData;
-  constexpr Modes kEveryMode = kSteps | kProbe;
+  constexpr Modes kEveryMode = kSteps | kProbe | kCheckpoint;
   constexpr int64_t kMostSteps = 1'000'000'000'000;
   std::vector<std::string> engines = engine_names();
   engines.insert(engines.begin(), kAutoEngine);
@@ -87,7 +95,7 @@ std::vector<CaseOption> make_options() {
       {"engine", "NAME,...", choice(AT(engine), engines), kWhat, kModels, kTuning,
        "auto, " + join(engine_names(), ", "), "auto, which is tuned on a CPU where it can, else torch", {kCompute}},
       {"device", "DEVICE,...", parsed(AT(device), [](Text /*name*/, Text value) { return parse_device(value); }),
-       kWhat, kEveryMode, kTuning,
+       kWhat, kSteps | kProbe, kTuning,
        "auto, cpu, cpu:0-3+8-11, cuda, cuda:1, cuda:4-7, or a GPU or MIG UUID", "auto", {}, kKeepsScore},
       {"isa", "NAME,...", choice(AT(system.isa), {"avx2", "avx512"}), kWhat, kModels | kProbe, kVariant,
        "use no more of the CPU than avx2 or avx512", "", {kCompute}, kKeepsScore},
@@ -101,7 +109,7 @@ std::vector<CaseOption> make_options() {
        "tokens, frames or audio samples", "the model's", {kSequences}},
       {"classes", "N", whole(AT(size.classes), 2, 1 << 20), kSize, kModels, kWork,
        "an image classifier's outputs", "the model's", {kClassifier}},
-      {"config", "FILE", text(AT(size.config)), kSize, kModels, kWork,
+      {"config", "FILE", text(AT(size.config)), kSize, kModels | kCheckpoint, kWork,
        "the Hugging Face config.json that shapes `llama`", "", {kLlama}},
       {"shape", "SIZES", text(AT(size.shape)), kSize, kInfer, kWork,
        "what an ONNX file leaves open: NAME=3x224x224,AXIS=128; NAME==VALUE fills an input", "", {kOnnxFile}},
@@ -156,7 +164,7 @@ std::vector<CaseOption> make_options() {
        "activation checkpointing: keep only each block's input, and compute it again", "", {kTraining, kCompute}},
       {"batch-for", "TABLE", stored(AT(batch_for), parse_batch_for), kWhat, kModels, kRecord,
        "what auto means on GPUs of these sizes: \"16GB=128 80GB=640\"", "", {kAutoBatch}},
-      {"threads", "N,...", whole(AT(threads), 1, 4096), kWhat, kEveryMode, kTuning,
+      {"threads", "N,...", whole(AT(threads), 1, 4096), kWhat, kSteps | kProbe, kTuning,
        "for each rank", "the cores that it may use", {}, kKeepsScore},
       {"no-oversubscribe", "", flag(AT(no_oversubscribe)), kWhat, kSteps, kRecord,
        "more threads or ranks than cores is unsupported, and does not run"},
@@ -178,11 +186,11 @@ std::vector<CaseOption> make_options() {
        "for weights, order and crops", "0", {}, kKeepsScore | kForEndpoints},
       {"profile", "", flag(AT(profile)), kWhat, kModels, kRecord,
        "also time each layer and phase, and write a Chrome trace", "", {kCompute}},
-      {"emulate", "RATE,...", real(AT(emulate), false), kWhat, kModels, kCondition,
-       "wait in place of computing, as an accelerator of this many images/s would", "",
+      {"emulate", "RATE,...", stored(AT(emulate), parse_emulated), kWhat, kModels, kCondition,
+       "wait in place of computing: images/s, or MLPerf Storage's h100, a100, unet3d-h100 or unet3d-a100", "",
        {kClassifier, kRealData.noted()}},
-      {"ranks", "N,...", whole(AT(ranks), 1, 65536), kRanksGroup, kEveryMode, kTuning,
-       "processes in all, one for each GPU or share of the cores", "", {kWholeJob}, kNotForTenants},
+      {"ranks", "N,...", stored(AT(ranks), parse_ranks), kRanksGroup, kEveryMode, kTuning,
+       "processes in all, one for each GPU or share of the cores; with --emulate, max finds how many the storage feeds", "", {kWholeJob}, kNotForTenants},
       {"sync", "NAME,...", named(AT(exchange.sync)), kRanksGroup, kTrain | kProbe, kTuning,
        "all-reduce; none for the ceiling with no exchange; always to exchange even with one rank", "all-reduce",
        {kPeers}, kNotForTenants},
@@ -219,8 +227,8 @@ std::vector<CaseOption> make_options() {
        "cpu, gpu (nvJPEG) or auto", "cpu", {kRealData, kDecoding, kCompute}},
       {"cache", "STATE,...", named(AT(input.cache)), kInput, kSteps, kCondition,
        "cold (evict, and prove it), warm (preload) or as-found", "as-found", {kRealData}},
-      {"direct-io", "", flag(AT(input.direct_io)), kInput, kSteps, kTuning,
-       "read past the page cache", "", {kRealData}},
+      {"direct-io", "", flag(AT(input.direct_io)), kInput, kSteps | kCheckpoint, kTuning,
+       "bypass the page cache", "", {kRealData}},
       {"no-decode", "", flag(AT(input.no_decode)), kInput, kSteps, kCondition,
        "read records but decode nothing; for --emulate and `data bench`", "", {kRealData}},
       {"skip-damaged", "", flag(AT(input.skip_damaged)), kInput, kSteps, kRecord,
@@ -228,8 +236,24 @@ std::vector<CaseOption> make_options() {
       {"before-case", "COMMAND", text(AT(input.before_case)), kInput, kSteps, kTuning,
        "a shell command to run before each case, such as one that clears a server's cache", "", {kNoTenant},
        kKeepsScore | kNeedsTrust | kNotForTenants | kForEndpoints},
-      {"steps", "N", whole(AT(length.steps), 1, kMostSteps), kLength, kSteps, kRecord,
-       "timed steps", "until the figure is steady, or a minute", {}, kKeepsScore | kSetsLength | kForEndpoints},
+      {"to", "PATH,...", text(AT(checkpoints.to)), kSaving, kCheckpoint, kTuning,
+       "a folder or s3://BUCKET/PREFIX to write under", "", {}, kNeedsTrust},
+      {"subset", "", flag(AT(checkpoints.subset)), kSaving, kCheckpoint, kWork,
+       "only one host's 8 ranks of a job of --ranks, or of MLPerf Storage's for that model"},
+      {"keep", "", flag(AT(checkpoints.keep)), kSaving, kCheckpoint, kRecord,
+       "leave the last checkpoint there"},
+      {"checkpoint-to", "PATH", text(AT(checkpoints.training_to)), kSaving, kTrain, kTuning,
+       "a folder or s3://BUCKET/PREFIX, in which each checkpoint replaces the one before", "", {kTraining},
+       kNeedsTrust | kNotForTenants},
+      {"checkpoint-steps", "N,...", whole(AT(checkpoints.every), 1, kMostSteps), kSaving, kTrain, kCondition,
+       "timed steps from one checkpoint to the next", "", {kTraining}, kNotForTenants},
+      {"checkpoint-async", "", flag(AT(checkpoints.async)), kSaving, kTrain, kTuning,
+       "stop only to copy the state to host memory, and write it while training goes on", "", {kTraining},
+       kNotForTenants},
+      {"restore", "PATH", text(AT(checkpoints.restore)), kSaving, kTrain, kRecord,
+       "go on from the checkpoint there, on any number of ranks", "", {kTraining}, kNotForTenants},
+      {"steps", "N", whole(AT(length.steps), 1, kMostSteps), kLength, kSteps | kCheckpoint, kRecord,
+       "timed steps; for `checkpoint`, how many to write and read", "until the figure is steady, or a minute; one checkpoint", {}, kKeepsScore | kSetsLength | kForEndpoints},
       {"requests", "N", whole(AT(length.requests), 1, 10'000'000), kLength, kInfer, kRecord,
        "in each trial of a language model's server", "30 s of them; in a search, at least 300",
        {kInference, kLanguageModel}, kKeepsScore | kSetsLength | kForEndpoints},
@@ -277,6 +301,10 @@ std::vector<CaseOption> make_options() {
        "its number under `share`, from 1"},
       {"phase", "", stored(AT(phase)), "", 0, kTuning,
        "whether the tenant ran alone or with the others"},
+      {"job-ranks", "", stored(AT(checkpoints.job_ranks)), "", 0, kWork,
+       "with --subset, the ranks of the whole job"},
+      {"searches-ranks", "", stored(AT(searches_ranks)), "", 0, kRecord,
+       "whether it is a trial of --ranks max"},
       {"check", "", stored(AT(check)), "", 0, kWork,
        "which part of an acceptance test it is"},
       {"streams-steps", "", stored(AT(streams_steps)), "", 0, kRecord,

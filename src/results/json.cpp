@@ -42,14 +42,16 @@ GRADMARK_JSON_WITH_SCHEMA(ReadInterval, at, mb_per_second, p50_ms, p99_ms)
 GRADMARK_JSON_WITH_SCHEMA(Storage, cache, cold_proof, file_system, mount_options, network, reads)
 GRADMARK_JSON_WITH_SCHEMA(InputFacts, path, format, on_device, compressed)
 GRADMARK_JSON_WITH_SCHEMA(Stage, name, threads, images_per_second, mb_per_second)
-GRADMARK_JSON_WITH_SCHEMA(Emulation, passes)
+GRADMARK_JSON_WITH_SCHEMA(Emulation, passes, found_limit)
+GRADMARK_JSON_WITH_SCHEMA(CheckpointFacts, path, file_system, cold_proof)
+GRADMARK_JSON_WITH_SCHEMA(UtilizationSpan, at, seconds, share)
 GRADMARK_JSON_WITH_SCHEMA(BucketTiming, bytes, lead_seconds, awaited_seconds, operation)
 GRADMARK_JSON_WITH_SCHEMA(CollectiveTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
 GRADMARK_JSON_WITH_SCHEMA(Communication, transport, buckets, straggler, sweep)
 GRADMARK_JSON_WITH_SCHEMA(ProjectedPoint, ranks, value, low, high)
 GRADMARK_JSON_WITH_SCHEMA(Projection, assumptions, points)
 GRADMARK_JSON_WITH_SCHEMA(RankFacts, rank, host, device, steps, samples, seconds, samples_per_second, input_wait,
-                          communication_wait, peak_bytes, weights_fingerprint, gpu, pcie_width, nvlinks_up)
+                          communication_wait, peak_bytes, weights_fingerprint, gpu, pcie_width, nvlinks_up, utilization)
 
 GRADMARK_JSON_WITH_SCHEMA(TelemetrySample, rank, at, seconds, in_window, cpu_percent, other_cpu_percent, steal_percent,
                           cpu_throttled_percent, cpu_watts, disk_read_mb_per_second, disk_write_mb_per_second,
@@ -64,7 +66,7 @@ GRADMARK_JSON_WITH_SCHEMA(Machine, host, architecture, cpu, instruction_set, cor
 #define RESULT_HEAD schema, status, reasons, errors, warnings, notes, health, health_findings, origin, started, id, run
 #define RESULT_BODY                                                                                             \
   suite, model, throughput, window, bottleneck, peak, peaks, queue, profile, serving, learning, input, storage, \
-      stages, emulation, communication, projection, cost, telemetry, generation, checks, inventory, pairs
+      stages, emulation, communication, projection, cost, telemetry, generation, checks, inventory, pairs, checkpoint
 #define RESULT_TAIL ranks, machine, software, steps
 
 namespace {

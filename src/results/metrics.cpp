@@ -196,6 +196,23 @@ std::vector<Metric> make_metrics() {
       {AT(storage.first_byte_ms.p90), "time to first byte p90", kMilliseconds, kLower, kRankZero, kElsewhere, kNoLine},
       {AT(storage.first_byte_ms.p95), "time to first byte p95", kMilliseconds, kLower, kRankZero, kElsewhere, kNoLine},
       {AT(storage.first_byte_ms.p99), "time to first byte p99", kMilliseconds, kLower, kRankZero, kStorage},
+      {AT(emulation.most_ranks), "accelerators fed", kNumber, kHigher, kRankZero, kElsewhere, kNoLine},
+      {AT(checkpoint.count), "checkpoints", kNumber, kNeither, kRankZero, kElsewhere, kNoLine},
+      {AT(checkpoint.bytes), "checkpoint size", kBytes, kNeither, kRankZero, kElsewhere, kNoLine},
+      {AT(checkpoint.job_bytes), "whole job's checkpoint", kBytes, kNeither, kRankZero, kElsewhere, kNoLine},
+      {AT(checkpoint.write_seconds), "until durable", kSeconds, kLower, kMax, kElsewhere,
+       kWithdrawn | kColumn | kNoLine},
+      {AT(checkpoint.write_bytes_per_second), "checkpoint write rate", kBytesPerSecond, kHigher, kDerived, kElsewhere,
+       kWithdrawn | kNoLine},
+      {AT(checkpoint.read_seconds), "read back", kSeconds, kLower, kMax, kElsewhere, kWithdrawn | kColumn | kNoLine},
+      {AT(checkpoint.read_bytes_per_second), "checkpoint read rate", kBytesPerSecond, kHigher, kDerived, kElsewhere,
+       kWithdrawn | kColumn | kNoLine},
+      {AT(checkpoint.stall_seconds), "stall", kSeconds, kLower, kMax, kElsewhere, kWithdrawn | kColumn | kNoLine},
+      {AT(checkpoint.throughput_lost), "throughput lost", kShare, kLower, kMax, kElsewhere,
+       kWithdrawn | kColumn | kNoLine},
+      {AT(checkpoint.staging_bytes), "staging memory", kBytes, kLower, kMax, kElsewhere, kNoLine},
+      {AT(checkpoint.step), "step of the last checkpoint", kNumber, kNeither, kRankZero, kElsewhere, kNoLine},
+      {AT(checkpoint.restored_step), "restored step", kNumber, kNeither, kRankZero, kElsewhere, kNoLine},
   };
 }
 

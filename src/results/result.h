@@ -165,6 +165,34 @@ struct Emulation {
   std::optional<double> accelerator_utilization;
   // Empty if the run did not test the storage.
   std::optional<bool> passes;
+  // In the last trial of --ranks max: the most that were kept busy, and whether one more was seen to be too many.
+  std::optional<int> most_ranks;
+  std::optional<bool> found_limit;
+};
+
+// Times are means over the checkpoints, each that of the slowest rank.
+struct CheckpointFacts {
+  std::optional<std::string> path;
+  std::optional<std::string> file_system;
+  std::optional<int64_t> count;
+  // Of one checkpoint's tensors. Under --subset, the second is of the whole job's.
+  std::optional<int64_t> bytes, job_bytes;
+  // Until the index is durable.
+  std::optional<double> write_seconds, write_bytes_per_second;
+  std::optional<double> read_seconds, read_bytes_per_second;
+  std::optional<ColdProof> cold_proof;
+  // The rest are for training. A stall includes any wait for the checkpoint before.
+  std::optional<double> stall_seconds, throughput_lost;
+  std::optional<int64_t> staging_bytes;
+  // Of the last checkpoint and of the restored one: the steps taken until then, warm-up included.
+  std::optional<int64_t> step, restored_step;
+};
+
+// A stretch of the window, and the share of it in which a rank was not waiting for input.
+struct UtilizationSpan {
+  double at = 0;
+  double seconds = 0;
+  double share = 0;
 };
 
 // Gradients or weights that travel together.
@@ -232,6 +260,8 @@ struct RankFacts {
   std::optional<Gpu> gpu;
   // Of that GPU at the end of the window: its PCIe lanes, and how many of its NVLinks are up.
   std::optional<int> pcie_width, nvlinks_up;
+  // With real data.
+  std::vector<UtilizationSpan> utilization;
 };
 
 // How well the host keeps a GPU supplied, in shares of the window.
@@ -428,6 +458,7 @@ struct Measurements : Remarks {
   Storage storage;
   std::vector<Stage> stages;
   Emulation emulation;
+  CheckpointFacts checkpoint;
   Communication communication;
   Telemetry telemetry;
   Peak peak;

@@ -1,5 +1,7 @@
 #include "results/step_log.h"
 
+#include <algorithm>
+
 namespace gradmark {
 namespace {
 
@@ -49,6 +51,19 @@ void record_steps(const StepLog& log, Measurements& measured) {
   rank.samples = total.samples;
   rank.seconds = total.seconds;
   rank.samples_per_second = total.seconds > 0 ? static_cast<double>(total.samples) / total.seconds : 0;
+}
+
+std::vector<UtilizationSpan> utilization_over_time(const StepLog& log) {
+  constexpr size_t kMostSpans = 40;
+  const std::vector<Step>& steps = log.steps();
+  const size_t stride = (steps.size() + kMostSpans - 1) / kMostSpans;
+  std::vector<UtilizationSpan> spans;
+  for (size_t first = 0; first < steps.size(); first += stride) {
+    Step sum{.count = 0};
+    for (size_t i = first; i < std::min(steps.size(), first + stride); ++i) absorb(sum, steps[i]);
+    if (sum.seconds > 0) spans.push_back({sum.at, sum.seconds, std::max(0.0, 1 - sum.input_wait / sum.seconds)});
+  }
+  return spans;
 }
 
 Latencies latencies_of(const Percentiles& percentiles) {

@@ -27,6 +27,9 @@ class StepLog {
 // Makes them the window, and the first rank's.
 void record_steps(const StepLog& log, Measurements& measured);
 
+// In a few dozen spans of equally many steps.
+std::vector<UtilizationSpan> utilization_over_time(const StepLog& log);
+
 Latencies latencies_of(const Percentiles& percentiles);
 
 }  // namespace gradmark

@@ -12,9 +12,16 @@ constexpr double kHoursInYear = 8760;
 struct Interruptions {
   // For each machine.
   double per_hour = 0;
+  // The work between two checkpoints. With 0, the best interval is taken.
   double checkpoint_hours = 0;
   double restart_hours = 0;
+  // How long a checkpoint stops the work, and how much longer it takes to become durable.
+  double stall_hours = 0;
+  double lag_hours = 0;
 };
+
+// With the interval that loses the least time, unless it has one.
+Interruptions with_interval(Interruptions interruptions, int machines);
 
 // How many times longer a job takes, on average, if any machine's interruption sends it back to its last checkpoint.
 double interruption_overhead(const Interruptions& interruptions, int machines);

@@ -37,12 +37,14 @@ std::vector<std::string> strict_failures_of(const Result& result) {
     const std::optional<bool> passes = emulation_passes(result);
     if (!passes) {
       failures.push_back("was not judged by MLPerf Storage's 90%, since " + why_storage_untested(result).value_or(""));
-    } else if (!*passes) {
+    } else if (!*passes && (!result.settings.searches_ranks || result.settings.ranks == 1)) {
       failures.push_back(fmt::format("missed MLPerf Storage's 90%, with a utilisation of {:.1f}%", 100 * *used));
     }
   } else if (result.storage.cold_proof == ColdProof::kNone && !result.settings.input.direct_io) {
     failures.emplace_back("was not proven to read cold");
   }
+  if (result.checkpoint.cold_proof == ColdProof::kNone)
+    failures.emplace_back("was not proven to read its checkpoint cold");
   const TokenLimits limits = limits_of(result.settings.serving);
   const ServerTrial* trial = result.settings.serves_tokens() ? reported_trial(result) : nullptr;
   if (trial != nullptr && !trial->passed) failures.push_back("did not pass: " + trial_outcome(*trial, limits));

@@ -12,6 +12,7 @@ Command data_convert_command();
 Command data_check_command();
 Command data_bench_command();
 Command probe_command();
+Command checkpoint_command();
 Command share_command();
 Command doctor_command();
 Command selftest_command();

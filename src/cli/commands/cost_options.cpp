@@ -22,20 +22,19 @@ double hours_in(const std::string& option, const std::string& text) {
                              : parse_seconds(option, text) / 3600;
 }
 
-std::optional<Interruptions> stated_interruptions(const Arguments& arguments) {
+constexpr const char* kExampleOfInterruptions = "for example: --interruptions 0.05 --checkpoint-every 30m --restart 5m";
+
+std::optional<StatedInterruptions> stated_interruptions(const Arguments& arguments) {
   const auto rate = arguments.get("interruptions");
-  const auto checkpoint = arguments.get("checkpoint-every");
-  const auto restart = arguments.get("restart");
-  if (!rate && !checkpoint && !restart) return std::nullopt;
-  if (!rate || !checkpoint || !restart) {
-    throw InputError("--interruptions, --checkpoint-every and --restart go together",
-                     "for example: --interruptions 0.05 --checkpoint-every 30m --restart 5m");
-  }
-  const Interruptions stated{share_in("--interruptions", *rate, true), hours_in("--checkpoint-every", *checkpoint),
-                             hours_in("--restart", *restart)};
-  if (interruption_overhead(stated, 1) > 1000)
-    throw InputError("with that many interruptions a job would hardly ever reach a checkpoint",
-                     "--interruptions counts them in an hour, such as 0.05");
+  if (!rate && (arguments.has("checkpoint-every") || arguments.has("restart") || arguments.has("machines")))
+    throw InputError("--checkpoint-every, --restart and --machines go together with --interruptions",
+                     kExampleOfInterruptions);
+  if (!rate) return std::nullopt;
+  StatedInterruptions stated{.per_hour = share_in("--interruptions", *rate, true),
+                             .machines = int_option(arguments, "machines", 1, 1'000'000)};
+  if (const auto text = arguments.get("checkpoint-every"))
+    stated.checkpoint_hours = hours_in("--checkpoint-every", *text);
+  if (const auto text = arguments.get("restart")) stated.restart_hours = hours_in("--restart", *text);
   return stated;
 }
 
@@ -50,9 +49,11 @@ std::vector<Option> cost_options() {
        /*repeats=*/true},
       {"instance", "[LABEL=]NAME", "in the catalogue; once for each system", kPrices, /*repeats=*/true},
       {"region", "NAME", "the catalogue's region or zone (default: the cheapest)", kPrices},
-      {"interruptions", "RATE", "of one spot machine in an hour, such as 0.05", kPrices},
-      {"checkpoint-every", "TIME", "on spot machines, such as 30m", kPrices},
-      {"restart", "TIME", "paid time lost after each interruption, such as 5m", kPrices},
+      {"interruptions", "RATE", "failures or spot interruptions of one machine in an hour, such as 0.05", kPrices},
+      {"checkpoint-every", "TIME", "such as 30m (default: the best for the measured checkpoints)", kPrices},
+      {"restart", "TIME", "paid time lost after each interruption (default: the time to read a checkpoint)", kPrices},
+      {"machines", "N", "in the job that the checkpoints are of (default: those measured, or one for 8 ranks)",
+       kPrices},
       {"utilization", "SHARE", "of its life that a bought machine works (default: 100%)", kPrices},
       {"job", "WORK", R"(such as "90 epochs of 1281167" or "2e9 tokens" (default: a million samples))", kJob},
       {"baseline", "LABEL", "the system that others are relative to (default: the first)", kJob},
@@ -61,7 +62,7 @@ std::vector<Option> cost_options() {
 }
 
 CostQuestion cost_question(const Arguments& arguments) {
-  CostQuestion question{.interruptions = stated_interruptions(arguments), .baseline = arguments.get("baseline")};
+  CostQuestion question{.stated = stated_interruptions(arguments), .baseline = arguments.get("baseline")};
   if (const auto text = arguments.get("job")) question.job = parse_job(*text);
   if (const auto text = arguments.get("deadline")) question.deadline_hours = hours_in("--deadline", *text);
   if (const auto text = arguments.get("budget")) {
@@ -77,6 +78,27 @@ CostQuestion cost_question(const Arguments& arguments) {
       throw InputError(fmt::format("--utilization: '{}' is more than all the time", *text), "write it as 60% or 0.6");
   }
   return question;
+}
+
+void settle_interruptions(CostQuestion& question, const std::vector<Result>& results) {
+  if (!question.stated) return;
+  const StatedInterruptions& stated = *question.stated;
+  std::optional<Interruptions>& settled = question.interruptions;
+  if (stated.checkpoint_hours && stated.restart_hours) {
+    settled = {stated.per_hour, *stated.checkpoint_hours, *stated.restart_hours};
+  } else {
+    for (const Result& result : results) {
+      const std::optional<Interruptions> own = interruptions_for(stated, result);
+      if (own && (!settled || own->stall_hours > settled->stall_hours)) settled = own;
+    }
+  }
+  if (!settled)
+    throw InputError(
+        "--interruptions, --checkpoint-every and --restart go together, unless a result has measured checkpoints",
+        kExampleOfInterruptions);
+  if (interruption_overhead(with_interval(*settled, 1), 1) > 1000)
+    throw InputError("with that many interruptions a job would hardly ever reach a checkpoint",
+                     "--interruptions counts them in an hour, such as 0.05");
 }
 
 std::vector<SystemPrices> given_prices(const Arguments& arguments) {

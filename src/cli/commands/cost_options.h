@@ -15,4 +15,7 @@ CostQuestion cost_question(const Arguments& arguments);
 // From --prices and --price.
 std::vector<SystemPrices> given_prices(const Arguments& arguments);
 
+// Sets the question's `interruptions`. Throws InputError.
+void settle_interruptions(CostQuestion& question, const std::vector<Result>& results);
+
 }  // namespace gradmark

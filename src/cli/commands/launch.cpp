@@ -101,8 +101,8 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
 
 // A mistake in the command should show now, and not in a pod's log after the image has been pulled.
 Arguments check_command(const std::vector<std::string>& words) {
-  const std::vector commands{train_command(), infer_command(), data_bench_command(),
-                             probe_command(), suite_command(), share_command()};
+  const std::vector commands{train_command(),      infer_command(), data_bench_command(), probe_command(),
+                             checkpoint_command(), suite_command(), share_command()};
   const auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
   if (!invocation) throw InputError("`gradmark launch` needs a command to run", "add it at the end: -- train resnet50");
   const std::string& name = invocation->command->name;

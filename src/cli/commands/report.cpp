@@ -54,6 +54,7 @@ int report(const Arguments& arguments) {
   if (const auto text = arguments.get("tpot-limit")) request.limits.tpot = parse_latency_limit("--tpot-limit", *text);
   const std::vector<SystemPrices> prices = given_prices(arguments);
   auto [results, problems] = read_operands(arguments.operands, arguments);
+  settle_interruptions(request.question, results);
   const auto table = arguments.get("table");
   if (request.limits.any() && std::ranges::none_of(results, &Case::serves_tokens, &Result::settings))
     print_message("note",

@@ -11,6 +11,7 @@
 #include "cli/commands/suite_resume.h"
 #include "cli/running/measuring.h"
 #include "cli/running/node_options.h"
+#include "data/storage/store.h"
 #include "machine/gpu_monitor.h"
 #include "options/inputs.h"
 #include "options/suites/suite_plan.h"
@@ -34,9 +35,12 @@ void refuse_commands(const Suite& suite, const Arguments& arguments) {
   entries.push_back(suite.defaults);
   for (const SuiteEntry& entry : entries) {
     for (const auto& [name, values] : entry.options) {
-      if (!find_option(name)->has(kNeedsTrust)) continue;
+      const bool names_a_bucket =
+          std::ranges::any_of(values, [](const std::string& one) { return is_object_url(one); });
+      if (!find_option(name)->has(kNeedsTrust) && !names_a_bucket) continue;
       const std::string& value = find_option(name)->value;
-      const char* deed = value == "FILE" ? "write a file" : "run a command";
+      const char* deed = value == "FILE" || value.starts_with("PATH") ? "write a file" : "run a command";
+      if (names_a_bucket) deed = "use your AWS credentials on a bucket";
       if (value == "URL") deed = "send prompts and your key to a server";
       throw InputError(fmt::format("{} would {} of its own, `{}: {}`", suite.source, deed, name, join(values, ", ")),
                        "if you trust it, add --allow-commands");
@@ -115,7 +119,9 @@ int list_cases(const AcceptancePlan& test, const std::vector<PlannedCase>& cases
 
 void note_synthetic_cases(const Arguments& arguments, const std::vector<PlannedCase>& cases) {
   if (arguments.get("data").value_or("synthetic") == "synthetic") return;
-  if (std::ranges::any_of(cases, [](const PlannedCase& planned) { return !planned.settings.reads_data(); }))
+  if (std::ranges::any_of(cases, [](const PlannedCase& planned) {
+        return planned.settings.computes() && !planned.settings.reads_data();
+      }))
     print_message("note", "--data is for image classifiers, and the other cases run on synthetic input", "");
 }
 
@@ -135,6 +141,10 @@ int run_suite(Arguments arguments) {
   if (suite.together && arguments.has("dry-run")) note_what_tenants_ignore(cases.at(0));
   if (!arguments.has("dry-run")) refuse_commands(suite, arguments);
   note_synthetic_cases(arguments, cases);
+  if (std::ranges::count(suite.entries, Mode::kCheckpoint, &SuiteEntry::mode) > 0 && !arguments.has("only") &&
+      std::ranges::none_of(cases, [](const PlannedCase& one) { return one.settings.mode == Mode::kCheckpoint; }))
+    print_message("note", "checkpoints are left out, since they need a place to write to",
+                  "add --to FOLDER to test them");
   if (suite.fitted && !suite.together) {
     const NodeSetup own = node_setup(arguments, cases);
     const Launch& launch = own.launch;
@@ -195,7 +205,7 @@ Command suite_command() {
       {"only", "PATTERN", "just the cases whose name or model holds this, or matches this glob", "The suite"},
       {"dry-run", "", "list the cases, and run nothing", "The suite"},
       {"resume", "", "run what is missing in --out, or in this suite's newest folder", "The suite"},
-      {"allow-commands", "", "let the file run shell commands", "The suite"}};
+      {"allow-commands", "", "let the file run commands, write files, and reach servers and buckets", "The suite"}};
   for (const auto& more : {acceptance_options(), suite_case_options(), measuring_options()})
     options.insert(options.end(), more.begin(), more.end());
   return {"suite",       fmt::format("Run a YAML file of cases, or one of: {}.", join(built_in_suites(), ", ")),

@@ -73,7 +73,7 @@ void add_backward_pass(Compiler& c) {
 std::shared_ptr<const uint64_t> Compiler::step_key(int id) {
   auto key = std::make_shared<uint64_t>(Random{settings.seed, static_cast<uint64_t>(id)}.next());
   plan.add({}, [key] { *key = Random{*key}.next(); });
-  return key;
+  return ports.keys.emplace_back(key);
 }
 
 void Compiler::on_backward(int id, std::function<void()> backward) {

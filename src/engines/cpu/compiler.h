@@ -16,6 +16,8 @@ struct Ports {
   // The batch of the step that is running.
   const Inputs* inputs = nullptr;
   StepOutcome outcome;
+  // Those that Compiler::step_key() has given out.
+  std::vector<std::shared_ptr<uint64_t>> keys;
 };
 
 // A value in int8, and what 1 stands for in it.

@@ -46,6 +46,15 @@ class CpuWorkload final : public Workload {
   std::vector<float> parameter(int index) override { return plan_.read(parameters_[index].value); }
   std::vector<float> gradient(int index) override { return plan_.read(parameters_[index].gradient); }
 
+  std::vector<StatePiece> state_pieces() override { return parameters_.state_pieces(); }
+  StepCounts step_counts() override { return {parameters_.updates()}; }
+  void resume(int64_t steps, const StepCounts& counts) override {
+    parameters_.updates() = counts.updates;
+    for (const std::shared_ptr<uint64_t>& key : ports_.keys) {
+      for (int64_t step = 0; step < steps; ++step) *key = Random{*key}.next();
+    }
+  }
+
  private:
   Graph graph_;
   cpu::Plan plan_;

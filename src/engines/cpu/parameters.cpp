@@ -71,22 +71,41 @@ void Parameters::add_wait() {
 void Parameters::add_update(const Optimizer& optimizer, StepOutcome& outcome) {
   Arena& arena = plan_->arena();
   arena.resize(gradients_, bytes_);
-  std::array<Buffer, 2> slots;
-  for (int slot = 0; slot < optimizer.slots(); ++slot) slots.at(slot) = arena.persistent(bytes_);
+  for (int slot = 0; slot < optimizer.slots(); ++slot) slots_.at(slot) = arena.persistent(bytes_);
 
-  plan_->add({}, [this, &arena, &outcome, optimizer, slots, step = int64_t{0}]() mutable {
+  plan_->add({}, [this, &arena, &outcome, optimizer] {
     const kernels::Update work{.optimizer = optimizer,
-                               .step = ++step,
+                               .step = ++updates_,
                                .weights = arena.at<float>(values_),
                                .gradients = arena.at<float>(gradients_),
-                               .first_slot = arena.at<float>(slots[0]),
-                               .second_slot = arena.at<float>(slots[1])};
+                               .first_slot = arena.at<float>(slots_[0]),
+                               .second_slot = arena.at<float>(slots_[1])};
     std::atomic<bool> any = false;
     parallel_ranges(static_cast<int64_t>(bytes_ / sizeof(float)), [&](int64_t begin, int64_t end) {
       if (kernels::update(work, begin, end) && !any.load(std::memory_order_relaxed)) any = true;
     });
     outcome.gradients_all_zero = !any;
   });
+}
+
+std::vector<StatePiece> Parameters::state_pieces() const {
+  std::vector<StatePiece> pieces;
+  for (int index = 0; index < std::ssize(entries_); ++index) {
+    const Entry& entry = entries_[index];
+    if (!entry.value || graph_->parameters[index].frozen) continue;
+    const auto add = [&](std::optional<int> slot, const Tensor& tensor) {
+      pieces.push_back(
+          {.parameter = index,
+           .slot = slot,
+           .count = element_count(graph_->parameters[index].shape),
+           .read = [plan = plan_, tensor](std::span<float> host) { plan->read_into(host.data(), tensor); },
+           .write = [plan = plan_, tensor](std::span<float> host) { plan->write_from(host.data(), tensor); }});
+    };
+    add(std::nullopt, entry.value);
+    for (int slot = 0; slot < 2 && entry.gradient && slots_.at(slot); ++slot)
+      add(slot, {{slots_.at(slot).id, entry.value.buffer.offset}, entry.value.layout});
+  }
+  return pieces;
 }
 
 }  // namespace gradmark::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "engines/cpu/plan/plan.h"
@@ -38,6 +39,10 @@ class Parameters {
   // Appends the optimiser's pass, after every parameter has been declared. It sets outcome.gradients_all_zero.
   void add_update(const Optimizer& optimizer, StepOutcome& outcome);
 
+  // Once the plan is allocated.
+  std::vector<StatePiece> state_pieces() const;
+  int64_t& updates() { return updates_; }
+
  private:
   uint64_t layout_signature() const;
 
@@ -46,6 +51,8 @@ class Parameters {
   const Weights* weights_;
   Buffer values_;
   Buffer gradients_;
+  std::array<Buffer, 2> slots_;
+  int64_t updates_ = 0;
   bool training_;
   size_t bytes_ = 0;
   std::vector<Work> pending_;

@@ -4,6 +4,8 @@
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "engines/torch/state_pieces.h"
+
 namespace gradmark::aten {
 
 BlockStep::BlockStep(Graph graph, const EngineSettings& settings, const Weights& weights, bool tuned)
@@ -115,6 +117,21 @@ StepOutcome BlockStep::outcome_of(const at::Tensor& answer) const {
   StepOutcome outcome = update_.outcome_of(answer);
   outcome.experts = executor_.expert_load();
   return outcome;
+}
+
+std::vector<StatePiece> BlockStep::state_pieces() const {
+  std::vector<StatePiece> pieces = flat_.state_pieces(update_.slots());
+  for (int index = 0; index < std::ssize(graph_.parameters); ++index) {
+    const Parameter& parameter = graph_.parameters[index];
+    if (!parameter.trainable && !parameter.frozen)
+      pieces.push_back(whole_piece(index, std::nullopt, executor_.parameters()[index]));
+  }
+  return pieces;
+}
+
+void BlockStep::resume(int64_t steps, const StepCounts& counts) {
+  random_.skip(steps * micro_batches());
+  update_.resume(counts);
 }
 
 std::vector<float> BlockStep::parameter(int index) const {

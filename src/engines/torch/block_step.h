@@ -22,6 +22,9 @@ class BlockStep final : public Step {
   at::Tensor output() const override { return on_host(output_); }
   std::vector<float> parameter(int index) const override;
   std::vector<float> gradient(int index) const override { return values_of(flat_.gradient_of(index)); }
+  std::vector<StatePiece> state_pieces() const override;
+  StepCounts step_counts() const override { return update_.counts(); }
+  void resume(int64_t steps, const StepCounts& counts) override;
 
  private:
   // One micro-batch on its way through the blocks.

@@ -1,4 +1,5 @@
 #include "engines/torch/graph_step.h"
+#include "engines/torch/state_pieces.h"
 #include "engines/torch/workloads.h"
 
 namespace gradmark::aten {
@@ -22,6 +23,17 @@ class DirectWorkload final : public Workload {
   }
   std::vector<float> parameter(int index) override { return step_->parameter(index); }
   std::vector<float> gradient(int index) override { return step_->gradient(index); }
+
+  std::vector<StatePiece> state_pieces() override { return step_->state_pieces(); }
+  StepCounts step_counts() override {
+    StepCounts counts = step_->step_counts();
+    counts.generator = generator_state(at::kCPU);
+    return counts;
+  }
+  void resume(int64_t steps, const StepCounts& counts) override {
+    step_->resume(steps, counts);
+    set_generator_state(at::kCPU, counts.generator);
+  }
 
  private:
   std::unique_ptr<Step> step_;

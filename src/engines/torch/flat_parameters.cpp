@@ -5,6 +5,7 @@
 
 #include "base/contains.h"
 #include "device/aten.h"
+#include "engines/torch/state_pieces.h"
 
 namespace gradmark::aten {
 namespace {
@@ -149,6 +150,36 @@ std::vector<at::Tensor> FlatParameters::owned() const {
       pieces.emplace_back(group.own.narrow(0, first, count).variable_data()).mutable_grad() =
           group.own_gradient.narrow(0, first, count);
     }
+  }
+  return pieces;
+}
+
+std::vector<StatePiece> FlatParameters::state_pieces(const std::vector<std::vector<at::Tensor>>& slots) const {
+  std::vector<StatePiece> pieces;
+  // Where the group's first tensor is among owned().
+  int64_t base = 0;
+  for (const Group& group : groups_) {
+    if (!group.is_trained) continue;
+    const int64_t size = group.own.numel();
+    const int64_t most = group.own.is_cpu() ? kUpdatedPiece : size;
+    for (const int index : group.parameters) {
+      const Shape& shape = graph_->parameters[index].shape;
+      // These count from the start of this rank's share.
+      const int64_t start = offsets_[index] - rank_ * size;
+      const int64_t begin = std::max<int64_t>(start, 0);
+      const int64_t end = std::min(start + element_count(shape), size);
+      if (end <= begin) continue;
+      StatePiece piece{index, std::nullopt, begin - start, end - begin, shape.size() == 4, ranks_ > 1};
+      pieces.push_back(piece_over(piece, {group.own.narrow(0, begin, end - begin)}));
+      for (int slot = 0; slot < std::ssize(slots); ++slot) {
+        std::vector<at::Tensor> segments;
+        for (int64_t at = begin; at < end; at += segments.back().numel())
+          segments.push_back(slots[slot][base + at / most].narrow(0, at % most, std::min(end - at, most - at % most)));
+        piece.slot = slot;
+        pieces.push_back(piece_over(piece, segments));
+      }
+    }
+    base += (size + most - 1) / most;
   }
   return pieces;
 }

@@ -23,6 +23,8 @@ class FlatParameters {
   const std::vector<at::Tensor>& views() const { return views_; }
   // What this rank updates, in fp32, each with its gradient attached.
   std::vector<at::Tensor> owned() const;
+  // Of the trained parameters. Each of the optimiser's `slots` has a tensor for each of owned().
+  std::vector<StatePiece> state_pieces(const std::vector<std::vector<at::Tensor>>& slots) const;
 
   // `on_wait` is told as each wait for other ranks begins and ends.
   void begin_step(std::function<void(bool begins)> on_wait);

@@ -17,6 +17,12 @@ class FusedUpdater {
   void update(const at::Tensor& skip);
 
   std::vector<at::Tensor> state() const;
+  // As Updater has them. It counts only Adam's updates.
+  std::vector<std::vector<at::Tensor>> slots() const { return {slots_.end() - optimizer_.slots(), slots_.end()}; }
+  int64_t updates() const { return optimizer_.is_adam() ? steps_.item<int64_t>() : 0; }
+  void set_updates(int64_t count) const {
+    if (optimizer_.is_adam()) steps_.fill_(count);
+  }
 
  private:
   Optimizer optimizer_;

@@ -19,6 +19,11 @@ class GradScaler {
   void adjust(const at::Tensor& overflowed);
 
   std::vector<at::Tensor> state() const { return {scale_, good_steps_}; }
+  int64_t good_steps() const { return good_steps_.item<int64_t>(); }
+  void set(double scale, int64_t good_steps) const {
+    scale_.fill_(scale);
+    good_steps_.fill_(good_steps);
+  }
 
  private:
   at::Tensor scale_;

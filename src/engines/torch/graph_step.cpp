@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engines/torch/block_step.h"
+#include "engines/torch/state_pieces.h"
 
 namespace gradmark::aten {
 
@@ -52,6 +53,25 @@ std::vector<at::Tensor> GraphStep::state() const {
 at::Tensor GraphStep::output() const { return on_host(output_); }
 std::vector<float> GraphStep::parameter(int index) const { return values_of(executor_.parameters()[index]); }
 std::vector<float> GraphStep::gradient(int index) const { return values_of(executor_.parameters()[index].grad()); }
+
+std::vector<StatePiece> GraphStep::state_pieces() const {
+  std::vector<StatePiece> pieces;
+  if (!update_) return pieces;
+  const std::vector<std::vector<at::Tensor>> slots = update_->slots();
+  for (int index = 0, trained = 0; index < std::ssize(graph_.parameters); ++index) {
+    const Parameter& parameter = graph_.parameters[index];
+    if (!parameter.frozen) pieces.push_back(whole_piece(index, std::nullopt, executor_.parameters()[index]));
+    if (!parameter.trainable) continue;
+    for (int slot = 0; slot < std::ssize(slots); ++slot)
+      pieces.push_back(whole_piece(index, slot, slots[slot][trained]));
+    ++trained;
+  }
+  return pieces;
+}
+
+void GraphStep::resume(int64_t /*steps*/, const StepCounts& counts) {
+  if (update_) update_->resume(counts);
+}
 
 std::unique_ptr<Step> make_step(const Graph& graph, const EngineSettings& settings, DeviceWeights& weights,
                                 bool tuned) {

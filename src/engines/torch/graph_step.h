@@ -21,6 +21,9 @@ class GraphStep final : public Step {
   at::Tensor output() const override;
   std::vector<float> parameter(int index) const override;
   std::vector<float> gradient(int index) const override;
+  std::vector<StatePiece> state_pieces() const override;
+  StepCounts step_counts() const override { return update_ ? update_->counts() : StepCounts(); }
+  void resume(int64_t steps, const StepCounts& counts) override;
 
   GraphExecutor& executor() { return executor_; }
 

@@ -8,6 +8,7 @@
 #include "device/aten.h"
 #include "device/event.h"
 #include "device/gpu.h"
+#include "engines/torch/state_pieces.h"
 #include "engines/torch/workloads.h"
 
 namespace gradmark::aten {
@@ -114,6 +115,17 @@ class QueuedWorkload final : public Workload {
   std::vector<float> parameter(int index) override { return step_->parameter(index); }
   std::vector<float> gradient(int index) override { return step_->gradient(index); }
 
+  std::vector<StatePiece> state_pieces() override { return step_->state_pieces(); }
+  StepCounts step_counts() override {
+    StepCounts counts = step_->step_counts();
+    counts.generator = generator_state(device_);
+    return counts;
+  }
+  void resume(int64_t steps, const StepCounts& counts) override {
+    step_->resume(steps, counts);
+    set_generator_state(device_, counts.generator);
+  }
+
  private:
   // What one step in flight needs.
   struct Slot {
@@ -179,7 +191,9 @@ class QueuedWorkload final : public Workload {
     std::vector<at::Tensor> saved;
     saved.reserve(state.size());
     for (const at::Tensor& tensor : state) saved.push_back(tensor.to(at::kCPU));
+    const std::string generator = generator_state(device_);
     for (int step = 0; step < kStepsBeforeCapture; ++step) step_->run(captured_inputs_, {}, {});
+    set_generator_state(device_, generator);
     for (size_t i = 0; i < state.size(); ++i) state[i].copy_(saved[i]);
     replay_ = capture_gpu_work([this] { answer_ = step_->run(captured_inputs_, {}, {}); });
   }

@@ -34,6 +34,11 @@ class Step {
   virtual std::vector<float> gradient(int index) const = 0;
   virtual std::vector<std::string> notes() const { return {}; }
 
+  // As Workload's, without the generator.
+  virtual std::vector<StatePiece> state_pieces() const = 0;
+  virtual StepCounts step_counts() const = 0;
+  virtual void resume(int64_t steps, const StepCounts& counts) = 0;
+
   // A batch as tensors that point into it.
   std::vector<at::Tensor> wrap(const Inputs& inputs) const;
   std::vector<ProfileSpan> profile(const std::vector<at::Tensor>& inputs);

@@ -16,6 +16,10 @@ class Updater {
   // Leaves the gradients as they are. A parameter with no gradient is left alone.
   void update();
 
+  const std::vector<std::vector<at::Tensor>>& slots() const { return slots_; }
+  int64_t updates() const { return steps_; }
+  void set_updates(int64_t count) { steps_ = count; }
+
  private:
   using Tensors = std::vector<at::Tensor>;
 

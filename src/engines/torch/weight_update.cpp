@@ -70,6 +70,25 @@ StepOutcome WeightUpdate::outcome_of(const at::Tensor& answer) const {
   return outcome;
 }
 
+std::vector<std::vector<at::Tensor>> WeightUpdate::slots() const {
+  if (updater_) return updater_->slots();
+  return fused_updater_ ? fused_updater_->slots() : std::vector<std::vector<at::Tensor>>();
+}
+
+StepCounts WeightUpdate::counts() const {
+  StepCounts counts;
+  if (updater_) counts.updates = updater_->updates();
+  if (fused_updater_) counts.updates = fused_updater_->updates();
+  if (scaler_) counts = {counts.updates, scaler_->value().item<double>(), scaler_->good_steps()};
+  return counts;
+}
+
+void WeightUpdate::resume(const StepCounts& counts) {
+  if (updater_) updater_->set_updates(counts.updates);
+  if (fused_updater_) fused_updater_->set_updates(counts.updates);
+  if (scaler_ && counts.loss_scale) scaler_->set(*counts.loss_scale, counts.good_steps);
+}
+
 std::vector<at::Tensor> WeightUpdate::state() const {
   std::vector<at::Tensor> all = fused_updater_ ? fused_updater_->state() : std::vector<at::Tensor>();
   if (scaler_) std::ranges::copy(scaler_->state(), std::back_inserter(all));

@@ -20,6 +20,10 @@ class WeightUpdate {
   at::Tensor apply(const at::Tensor& loss);
   StepOutcome outcome_of(const at::Tensor& answer) const;
   std::vector<at::Tensor> state() const;
+  // For each of the optimiser's slots, a tensor for each trainable one.
+  std::vector<std::vector<at::Tensor>> slots() const;
+  StepCounts counts() const;
+  void resume(const StepCounts& counts);
 
  private:
   // Turns a flag of 0 or 1 into that of any rank that has another shard.

@@ -253,13 +253,13 @@ class SuiteReader {
       read_probes(entry, value);
     } else if (key == "mode") {
       set_mode(entry, scalar(key, value));
-    } else if (key == "model" || key == "train" || key == "infer") {
+    } else if (key == "model" || key == "train" || key == "infer" || key == "checkpoint") {
       if (!entry.models.empty()) throw InputError("this case has its model already", "start another case with a dash");
       if (key != "model") set_mode(entry, key);
       entry.models = values(key, value, /*splits=*/true, [&](const std::string& name) { lines_.emplace(name, line_); });
     } else {
       other_keys.insert(other_keys.end(), {"matrix", "name", "strict", "reference", "mode", "model", "train", "infer",
-                                           "probe", "at-least"});
+                                           "probe", "checkpoint", "at-least"});
       read_option(entry, key, value, std::move(other_keys));
     }
   }
@@ -274,7 +274,7 @@ class SuiteReader {
   }
 
   static void set_mode(SuiteEntry& entry, const std::string& text) {
-    const std::vector<std::string> modes{"train", "infer", "probe"};
+    const std::vector<std::string> modes{"train", "infer", "probe", "checkpoint"};
     const auto mode = parse_name<Mode>("mode", modes[index_of_choice("mode", text, modes)]);
     if (entry.mode.value_or(mode) != mode)
       throw InputError(fmt::format("this case is both `{}` and `{}`", entry.mode.value_or(mode), mode),
@@ -309,6 +309,8 @@ class SuiteReader {
     line_ = entry.line;
     if (!entry.mode) entry.mode = suite_.defaults.mode;
     if (!entry.at_least) entry.at_least = suite_.defaults.at_least;
+    if (entry.mode == Mode::kCheckpoint && suite_.together)
+      throw InputError("checkpoints cannot be written on each device `together`", "put that case in another suite");
     if (entry.mode == Mode::kProbe) {
       if (suite_.together)
         throw InputError("a probe cannot run on each device `together`", "use `checks: [peaks, links]` with `floors:`");

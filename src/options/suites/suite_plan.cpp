@@ -33,6 +33,7 @@ bool is_for_mode(const std::string& name, Mode mode) {
 }
 
 std::string unit_of(const Case& settings) {
+  if (settings.mode == Mode::kCheckpoint) return "B/s";
   if (settings.mode != Mode::kProbe) return settings.endpoint.url ? "tokens/s" : model_like(settings).unit;
   const bool has_peers = settings.ranks ? settings.ranks > 1 : settings.exchange.operation || settings.exchange.pairs;
   return has_peers ? "B/s" : "FLOP/s";
@@ -41,7 +42,7 @@ std::string unit_of(const Case& settings) {
 // Whether an option that is given for many cases means something for this one.
 bool suits(const std::string& name, const Case& kind, const SuiteOptions& all) {
   if (!is_for_mode(name, kind.mode)) return false;
-  if (kind.mode == Mode::kProbe) return true;
+  if (kind.mode == Mode::kProbe || kind.mode == Mode::kCheckpoint) return !find_option(name)->why_refused(kind);
   const auto only = [&](const char* option, std::string_view value) {
     return all.contains(option) &&
            std::ranges::all_of(all.at(option), [&](const std::string& one) { return one == value; });
@@ -103,6 +104,7 @@ class SuitePlanner {
         }
       }
     }
+    if (cases_.empty() && needs_a_place_) throw InputError("checkpoints need a place to write to", "add --to FOLDER");
     if (cases_.empty()) {
       throw InputError(fmt::format("--only {} matches no case of {}", only_.value_or(""), suite_->source),
                        "--dry-run lists the cases");
@@ -177,6 +179,11 @@ class SuitePlanner {
       if (!is_for_mode(name, kind.mode))
         throw InputError(fmt::format("`{}` does not apply to `{}`", name, kind.mode), "leave it out");
     }
+    // A built-in suite cannot know where to write, and its other cases do not need that.
+    if (kind.mode == Mode::kCheckpoint && !options.contains("to") && !names_a_suite_file(suite_->source)) {
+      needs_a_place_ = true;
+      return {};
+    }
     if (kind.mode == Mode::kProbe) add_probed(kind.model.value_or(""), options);
     double count = 1;
     for (const auto& [name, values] : options)
@@ -247,7 +254,8 @@ class SuitePlanner {
     place.expect = suite_->expect;
     if (entry.at_least) {
       entry.at_least->check_unit("at-least", unit_of(planned.settings));
-      place.at_least = Floor{entry.at_least->value, "the suite's own"};
+      // A checkpoint's throughput is in GB/s.
+      place.at_least = Floor{entry.at_least->value / (kind.mode == Mode::kCheckpoint ? 1e9 : 1), "the suite's own"};
     }
     const bool same_work =
         std::ranges::all_of(overrides_, [](const auto& option) { return find_option(option.first)->has(kKeepsScore); });
@@ -260,6 +268,7 @@ class SuitePlanner {
   std::vector<Option> options_ = suite_case_options();
   SuiteOptions overrides_;
   std::set<std::string> used_;
+  bool needs_a_place_ = false;
   std::vector<PlannedCase> cases_;
 };
 

@@ -16,6 +16,8 @@ void add_throughput(Document& document, const Study& study);
 void add_scaling(Document& document, const Study& study);
 void add_caches(Document& document, const Study& study);
 void add_emulation(Document& document, const Study& study);
+// Of every rank that read real data, over time.
+void add_utilization(Document& document, const Study& study);
 void add_tenants(Document& document, const Study& study);
 void add_batches(Document& document, const Study& study);
 void add_timelines(Document& document, const Study& study);

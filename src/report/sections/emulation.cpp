@@ -5,6 +5,7 @@
 #include "analysis/verdicts/storage_evidence.h"
 #include "base/text/units.h"
 #include "report/sections/common.h"
+#include "report/tables/storage.h"
 
 namespace gradmark {
 namespace {
@@ -30,7 +31,12 @@ std::string why_untested(const Figure& figure) {
 void add_emulation(Document& document, const Study& study) {
   DataTable table{"emulation",
                   "Utilisation of the emulated accelerators",
-                  {{"system"}, {"case"}, {"utilization", "utilisation"}, {"pass_mark", "MLPerf Storage's 90%"}}};
+                  {{"system"},
+                   {"case"},
+                   {"utilization", "utilisation"},
+                   {"pass_mark", "MLPerf Storage's 90%"},
+                   {"images_per_second", "images/s"},
+                   {"gb_per_second", "GB/s"}}};
   std::vector<std::string> findings;
   for (const Figure* figure : study.figures()) {
     std::optional<double> lowest;
@@ -40,7 +46,10 @@ void add_emulation(Document& document, const Study& study) {
     if (!lowest) continue;
     const std::string mark(pass_mark_of(*figure));
     const std::string case_text = figure->label(study.distinguishing_keys());
-    table.rows.push_back({figure->system, case_text, share_cell(lowest), mark});
+    const std::optional<double>& read = figure->result->storage.read_mb_per_second;
+    table.rows.push_back({figure->system, case_text, share_cell(lowest), mark, figure_cell(figure->rate.value),
+                          figure_cell(read ? std::optional(*read / 1000) : std::nullopt)});
+    if (figure->result->settings.searches_ranks) continue;
     const std::string verdict = mark == "not tested"
                                     ? "; MLPerf Storage's 90% is not tested, since " + why_untested(*figure)
                                     : ", which " + mark + " MLPerf Storage's 90%";
@@ -48,6 +57,12 @@ void add_emulation(Document& document, const Study& study) {
                                    100 * *lowest, verdict));
   }
   document.add_findings("utilization", findings);
+  std::vector<const Result*> all;
+  for (const Run& run : study.runs()) all.push_back(run.result);
+  std::vector<std::string> answers;
+  for (const Sizing& sizing : sizings_in(all))
+    answers.push_back(fmt::format("On {}, {}.", owner_of(*sizing.last), sizing.text));
+  document.add_findings("sizing", answers);
   Section section{"Emulated accelerators", "Of a figure's runs, the lowest utilisation counts."};
   section.tables.push_back(std::move(table));
   document.add(std::move(section));

@@ -7,6 +7,7 @@
 
 #include "base/text/units.h"
 #include "base/version.h"
+#include "report/sections/checkpoints.h"
 #include "report/sections/common.h"
 #include "report/sections/costs.h"
 #include "report/sections/serving.h"
@@ -43,8 +44,9 @@ Document build_report(const std::vector<Result>& results, const ReportRequest& r
   add_serving(document, study, request.prices, request.question, request.limits);
   add_throughput(document, study);
   add_costs(document, study, request.prices, request.question);
-  for (const auto add : {add_variants, add_scaling, add_caches, add_tenants, add_emulation, add_batches, add_step_time,
-                         add_measurements, add_timelines})
+  add_checkpoints(document, study, request.prices, request.question);
+  for (const auto add : {add_variants, add_scaling, add_caches, add_tenants, add_emulation, add_utilization,
+                         add_batches, add_step_time, add_measurements, add_timelines})
     add(document, study);
   if (request.published) add_published(document, study);
   add_problems(document, study);
@@ -56,9 +58,9 @@ Document build_report(const std::vector<Result>& results, const ReportRequest& r
     document.findings.push_back({"skipped", fmt::format("Skipped {}.", problem)});
 
   // What a buyer asks first comes first, and the small print last.
-  const std::vector<std::string> first{"verdict",  "score",       "decision",    "serving",    "fastest",
-                                       "cheapest", "buy or rent", "utilization", "bottleneck", "did not fit",
-                                       "invalid",  "failed",      "unsupported"};
+  const std::vector<std::string> first{"verdict",     "score",   "decision", "serving",     "sizing",      "interval",
+                                       "checkpoints", "fastest", "cheapest", "buy or rent", "utilization", "bottleneck",
+                                       "did not fit", "invalid", "failed",   "unsupported"};
   std::ranges::stable_sort(document.findings, {}, [&](const Finding& finding) {
     return std::tuple(std::ranges::find(first, finding.kind), finding.kind == "skipped", finding.kind == "warning");
   });

@@ -103,7 +103,9 @@ class Anonymizer {
     if (key == "mount_options") return "options";
     if (key == "model")
       return text.find('/') != std::string::npos || lower_case(text).ends_with(".onnx") ? "path" : nullptr;
-    if (contains({"data", "path", "weights", "worker", "save", "file", "baseline_data", "prompts"}, key))
+    if (contains({"data", "path", "weights", "worker", "save", "file", "baseline_data", "prompts", "to",
+                  "checkpoint_to", "restore"},
+                 key))
       return text == "synthetic" || text == "sample" ? nullptr : "path";
     return key == "config" || key == "log" ? "path" : nullptr;
   }

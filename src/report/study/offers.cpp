@@ -57,7 +57,8 @@ std::vector<Offer> tariffs_for(const Result& result, const SystemPrices& prices,
     Offer& offer = add("spot", *prices.spot, prices.spot_source);
     if (prices.on_demand && offer.per_hour > offers[0].per_hour) offer.basis += ", dearer than on demand";
     offer.is_comparable = question.interruptions.has_value();
-    if (const auto& stated = question.interruptions) {
+    if (const auto stated =
+            question.interruptions ? std::optional(with_interval(*question.interruptions, machines)) : std::nullopt) {
       offer.stretch = interruption_overhead(*stated, machines);
       offer.basis +=
           fmt::format(", {:.3g}x as long for {:g} interruptions an hour, a checkpoint every {} and {} to restart",
@@ -186,7 +187,8 @@ PriceBook price_results(std::vector<Result>& results, const std::vector<SystemPr
     Result& result = results[i];
     if (!is_new[i]) continue;
     result.cost = {};
-    if (!result.throughput || result.settings.mode == Mode::kProbe) continue;
+    if (!result.throughput || result.settings.mode == Mode::kProbe || result.settings.mode == Mode::kCheckpoint)
+      continue;
     const Figure alone{{&result}, {}, {result.throughput->value}};
     const Offer first = offers_for(alone, book.of_result[i], question).front();
     if (first.per_hour)
@@ -224,7 +226,7 @@ std::vector<Offer> latest_offers(const Figure& figure, const Study& study, const
                                  const CostQuestion& question) {
   std::vector<Offer> own;
   for (auto run = figure.runs.rbegin(); run != figure.runs.rend() && (own.empty() || !own[0].per_hour); ++run)
-    own = offers_for(figure, prices.of_result.at(*run - study.runs()[0].result), question);
+    own = offers_for(figure, prices.of_result.at(study.index_of(**run)), question);
   return own;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/cost/checkpoint_cost.h"
 #include "report/prices/price_list.h"
 #include "report/study/study.h"
 
@@ -24,6 +25,8 @@ JobSize parse_job(std::string_view text);
 
 struct CostQuestion {
   JobSize job;
+  std::optional<StatedInterruptions> stated;
+  // For spot prices: as stated, and where that is not all, with the slowest checkpoints among the results.
   std::optional<Interruptions> interruptions;
   double utilization = 1;
   std::optional<std::string> baseline;

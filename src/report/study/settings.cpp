@@ -71,7 +71,9 @@ Settings settings_of(const Result& result) {
   for (const char* key : {"engine", "device"}) {
     if (setting(settings, key) == "auto") settings.erase(key);
   }
-  if (result.settings.mode == Mode::kProbe || result.settings.serves_tokens()) settings.erase("data");
+  if (result.settings.mode == Mode::kProbe || result.settings.mode == Mode::kCheckpoint ||
+      result.settings.serves_tokens())
+    settings.erase("data");
   if (result.origin != Origin::kMeasured) settings["origin"] = name_of(result.origin);
   if (const auto log = result.software.find("log"); log != result.software.end() && !result.settings.model)
     settings["log"] = fmt::format("{} #{}", log->second, result.settings.repeat);
@@ -151,7 +153,9 @@ std::string command_of(const Result& result) {
     if (const std::string value = text_of_value(all.at(key)); !value.empty()) options[key] = value;
   }
   if (settings.ranks > 1) options["ranks"] = text_of_value(all.at("ranks"));
-  if (settings.device != "auto") options["device"] = settings.device.text();
+  if (const auto& job_ranks = settings.checkpoints.job_ranks) options["ranks"] = std::to_string(*job_ranks);
+  if (settings.searches_ranks) options["ranks"] = text_of_value(all.at("ranks"));
+  if (settings.device != "auto" && settings.mode != Mode::kCheckpoint) options["device"] = settings.device.text();
   for (const char* key : {"repeat", "model", "mode", "batch_for", "nearest_precision"}) options.erase(key);
 
   std::string command = "gradmark " + phrase_for("mode", name_of(settings.mode));

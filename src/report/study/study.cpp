@@ -68,7 +68,7 @@ std::string Figure::label(const Keys& keys) const {
   return describe(marked, keys);
 }
 
-Study::Study(const std::vector<Result>& results, const ModelNames& models) {
+Study::Study(const std::vector<Result>& results, const ModelNames& models) : first_(results.data()) {
   runs_.reserve(results.size());
   RunList in_time;
   for (const Result& result : results) {
@@ -115,7 +115,8 @@ Figures Study::plain_figures() const {
   Figures plain = figures();
   std::erase_if(plain, [](const Figure* figure) {
     const Case& settings = figure->result->settings;
-    return settings.tenant || settings.mode == Mode::kProbe || settings.serves_tokens();
+    return settings.tenant || settings.mode == Mode::kProbe || settings.mode == Mode::kCheckpoint ||
+           settings.serves_tokens();
   });
   return plain;
 }

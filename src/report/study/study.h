@@ -44,6 +44,8 @@ class Study {
 
   // One for each result, in order.
   const std::vector<Run>& runs() const { return runs_; }
+  // Its place among the results that the study was made of.
+  size_t index_of(const Result& result) const { return &result - first_; }
   Figures figures() const;
   // A certificate has its own account of them.
   void drop_burn_in_figures();
@@ -53,6 +55,7 @@ class Study {
   const Keys& distinguishing_keys() const { return distinguishing_keys_; }
 
  private:
+  const Result* first_;
   std::vector<Run> runs_;
   std::vector<Figure> figures_;
   Keys distinguishing_keys_;

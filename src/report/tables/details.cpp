@@ -148,7 +148,8 @@ std::vector<DataTable> detail_tables(const Result& result) {
 }
 
 DataTable ranks_table(const Result& result) {
-  if (result.ranks.size() < 2 || result.settings.mode == Mode::kProbe) return {};
+  if (result.ranks.size() < 2 || result.settings.mode == Mode::kProbe || result.settings.mode == Mode::kCheckpoint)
+    return {};
   DataTable table{"ranks",
                   "Each rank",
                   {{"rank"}, {"host"}, {"device"}, {"throughput"}, {"unit"}, {"input_wait"}, {"exchange_wait"}}};

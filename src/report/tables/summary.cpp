@@ -9,6 +9,7 @@
 #include "options/money.h"
 #include "report/document/table.h"
 #include "report/tables/cells.h"
+#include "report/tables/storage.h"
 #include "report/tables/token_serving.h"
 
 namespace gradmark {
@@ -20,6 +21,7 @@ std::string per_second(double bytes) { return format_bytes(bytes) + "/s"; }
 
 std::string throughput_of(const Result& result) {
   std::string text = figure_of(result);
+  if (result.settings.mode == Mode::kCheckpoint) text += " written";
   if (result.settings.ranks > 1 && result.settings.mode != Mode::kProbe)
     text += fmt::format(" over all {} ranks", result.settings.ranks.value_or(1));
   if (const std::string interval = interval_of(result); !interval.empty())
@@ -265,7 +267,11 @@ std::string title_of(const Case& settings) {
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
   name_strategy(settings, parts);
-  if (settings.mode != Mode::kProbe && !settings.serves_tokens())
+  if (const auto& every = settings.checkpoints.every)
+    parts.push_back(fmt::format("{} checkpoint every {}", settings.checkpoints.async ? "an asynchronous" : "a",
+                                format_count(*every, "step")));
+  if (settings.checkpoints.to) parts.push_back("to " + *settings.checkpoints.to);
+  if (settings.mode != Mode::kProbe && settings.mode != Mode::kCheckpoint && !settings.serves_tokens())
     parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
   if (settings.input.no_decode) parts.emplace_back("not decoded");
   if (settings.tenant) parts.insert(parts.begin(), tenant_of(settings));
@@ -307,7 +313,7 @@ SummaryLines summary_lines(const Result& result) {
                      {"arithmetic", arithmetic_of(result)},
                      {"utilisation", utilization_of(result)},
                      {"accuracy", accuracy_of(result)},
-                     {"timed", window_of(result)},
+                     {"timed", result.settings.mode == Mode::kCheckpoint ? "" : window_of(result)},
                      {"step time", is_offline ? values_on("latency", result) : ""},
                      {"latency", is_offline || result.settings.serves_tokens() ? "" : values_on("latency", result)}};
   for (const Metric& metric : metrics()) {
@@ -327,6 +333,8 @@ SummaryLines summary_lines(const Result& result) {
                              {"loss", loss_of(result)},
                              {"loss scale", loss_scale_of(result)},
                              {"experts", experts_of(result)},
+                             {"checkpoints", checkpoint_text(result)},
+                             {result.checkpoint.restored_step ? "restored" : "read back", read_back_text(result)},
                              {"storage", storage_of(result)},
                              {"read time", result.storage.cache == Cache::kWarm ? "" : values_on("read time", result)},
                              {"exchange", exchange_of(result)},

@@ -5,6 +5,7 @@
 #include "report/document/document.h"
 #include "report/document/formats.h"
 #include "report/tables/details.h"
+#include "report/tables/storage.h"
 #include "report/tables/summary.h"
 #include "report/tables/verdicts.h"
 #include "report/terminal/sweep_table.h"
@@ -40,6 +41,10 @@ void add_sweep(Document& document, const std::vector<Result>& results) {
     add_details(details, results[i]);
     if (!details.tables.empty()) document.sections.push_back(std::move(details));
   }
+  std::vector<const Result*> all;
+  all.reserve(results.size());
+  for (const Result& result : results) all.push_back(&result);
+  for (const Sizing& sizing : sizings_in(all)) document.sections.push_back({.text = "Sizing: " + sizing.text + "."});
 }
 
 DataTable slowest_of(DataTable burn_in) {

@@ -54,6 +54,7 @@ std::string add_case_columns(const Results& results, DataTable& table) {
   for (const Result& result : results) {
     cases.emplace_back(result.settings);
     if (result.settings.serves_tokens()) cases.back()["data"] = cases.back()["ranks"] = nullptr;
+    if (result.settings.mode == Mode::kCheckpoint) cases.back()["data"] = nullptr;
     for (const auto& [key, value] : result.requested) {
       // A concurrency is the batch, and a suite's lengths and limits are its own affair.
       const bool is_noise =

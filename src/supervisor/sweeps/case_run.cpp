@@ -79,7 +79,7 @@ void CaseRun::handle(int rank, msg::Message message) {
                         [&](msg::Finished& finished) { finished_[rank] = std::move(finished.result); },
                         [&](msg::Stalled& stall) {
                           if (finished_.contains(rank) || stall.seconds <= leader_->stall_timeout()) return;
-                          end(Status::kFailed, {fmt::format("{} has waited more than {} to read {}", name(rank),
+                          end(Status::kFailed, {fmt::format("{} has waited more than {} for {}", name(rank),
                                                             format_seconds(leader_->stall_timeout()), stall.file),
                                                 "check that storage, or raise --stall-timeout"});
                         },

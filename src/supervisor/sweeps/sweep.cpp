@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/statistics/rank_search.h"
+#include "analysis/verdicts/storage_evidence.h"
 #include "base/process/interrupt.h"
 #include "machine/device_spec.h"
 #include "options/sweep.h"
@@ -22,6 +24,27 @@ int default_ranks(const Leader& leader, const Case& settings) {
     return device.kind == DeviceSpec::Kind::kCpu ? 2 : std::max(2, static_cast<int>(gpus));
   }
   return device.kind == DeviceSpec::Kind::kCuda ? std::max(1, static_cast<int>(device.indices.size())) : 1;
+}
+
+// Each trial is a result of its own, and the last has the answer.
+void search_ranks(const PlannedCase& planned, int slots, const std::function<Result(const PlannedCase&)>& run,
+                  const std::function<void(Result)>& record) {
+  RankSearch search(slots);
+  for (std::optional<int> ranks = search.next(); ranks;) {
+    PlannedCase trial = planned;
+    trial.settings.ranks = ranks;
+    resolve_exchange(trial.settings);
+    Result result = run(trial);
+    const std::optional<double> used = result.emulation.accelerator_utilization;
+    if (used) search.record(*ranks, *used >= kPassingUtilization);
+    // A trial with no figure says nothing of the storage, and ends the search.
+    ranks = used ? search.next() : std::nullopt;
+    if (!ranks && (used || search.most_that_pass() > 0)) {
+      result.emulation.most_ranks = search.most_that_pass();
+      result.emulation.found_limit = used && search.has_failed();
+    }
+    record(std::move(result));
+  }
 }
 
 }  // namespace
@@ -49,8 +72,10 @@ SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObse
   std::map<std::pair<int, std::string>, std::vector<size_t>> alike;
   for (PlannedCase& planned : cases) {
     Case& settings = planned.settings;
-    if (!settings.ranks) settings.ranks = default_ranks(leader, settings);
-    resolve_exchange(settings);
+    if (!settings.searches_ranks) {
+      if (!settings.ranks) settings.ranks = default_ranks(leader, settings);
+      resolve_exchange(settings);
+    }
     int& most = most_ranks[sweep_of(planned)];
     most = std::max(most, settings.ranks.value_or(1));
     std::vector<size_t>& earlier = alike[{sweep_of(planned), to_text(settings, -1)}];
@@ -62,13 +87,25 @@ SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObse
 
   SweepOutcome outcome;
   for (size_t i = 0; i < distinct.size() && !outcome.cut_short && interrupt_signal() == 0; ++i) {
-    observer.on_start(distinct[i], i, distinct.size());
-    auto [results, ends_job] = supervise(leader, distinct[i], most_ranks[sweep_of(distinct[i])],
-                                         [&](const Progress& now) { observer.on_progress(now); });
-    std::ranges::copy(notes[i], std::back_inserter(results[0].notes));
-    observer.on_result(results[0]);
-    leader.say(fmt::format("case {} of {}: {}", i + 1, distinct.size(), outcome_text(results[0])));
-    outcome.results.push_back(std::move(results[0]));
+    const auto record = [&](Result result) {
+      std::ranges::copy(notes[i], std::back_inserter(result.notes));
+      observer.on_result(result);
+      leader.say(fmt::format("case {} of {}: {}", i + 1, distinct.size(), outcome_text(result)));
+      outcome.results.push_back(std::move(result));
+    };
+    std::optional<std::string> ends_job;
+    const auto run = [&](const PlannedCase& planned) {
+      observer.on_start(planned, i, distinct.size());
+      Supervised supervised = supervise(leader, planned, most_ranks[sweep_of(planned)],
+                                        [&](const Progress& now) { observer.on_progress(now); });
+      ends_job = supervised.ends_job;
+      return std::move(supervised.results[0]);
+    };
+    if (distinct[i].settings.searches_ranks) {
+      search_ranks(distinct[i], total_slots(leader.nodes()), run, record);
+    } else {
+      record(run(distinct[i]));
+    }
     if (i + 1 < distinct.size()) outcome.cut_short = ends_job;
   }
   return outcome;

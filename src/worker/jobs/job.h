@@ -17,6 +17,6 @@ std::unique_ptr<Job> make_job(const ResolvedCase& resolved, RankResources& rank)
 
 // The kinds of job, each in a file of that name.
 using MakeJob = std::unique_ptr<Job>(const ResolvedCase& resolved, RankResources& rank);
-MakeJob probe_job, check_job, input_job, token_server_job, server_job, steps_job;
+MakeJob probe_job, check_job, checkpoint_job, input_job, token_server_job, server_job, steps_job;
 
 }  // namespace gradmark

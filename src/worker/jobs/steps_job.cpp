@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "weights/safetensors.h"
+#include "worker/checkpoints/restore.h"
 #include "worker/jobs/after_window.h"
 #include "worker/jobs/job.h"
 #include "worker/jobs/link_timing.h"
@@ -51,7 +52,18 @@ class StepsJob final : public Job {
     std::optional<AccuracyTarget> goal;
     if (settings.training.until_accuracy) goal.emplace(*resolved_, workload, rank_->channel);
     ModelRunner runner(workload, settings, feed_.has_labels());
-    Measurements measured = run_steps(*resolved_, *rank_, feed_, runner, goal ? &*goal : nullptr);
+    Measurements restored;
+    const TrainingPosition from = settings.checkpoints.restore
+                                      ? restore_state(*resolved_, rank_->channel, workload, restored)
+                                      : TrainingPosition();
+    feed_.go_on_from(from.batches);
+    std::optional<CheckpointSaver> saver;
+    if (settings.checkpoints.training_to) saver.emplace(*resolved_, rank_->channel, workload);
+    Measurements measured =
+        run_steps(*resolved_, *rank_, feed_, runner, {goal ? &*goal : nullptr, saver ? &*saver : nullptr, from.steps});
+    measured.append(restored);
+    measured.checkpoint = restored.checkpoint;
+    if (saver) saver->report(measured);
     record_peak_memory(*resolved_, measured);
 
     if (const auto& file = settings.training.save) save(*file, workload, measured);

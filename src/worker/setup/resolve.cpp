@@ -12,6 +12,7 @@
 #include "machine/memory.h"
 #include "models/fingerprint.h"
 #include "onnx/file.h"
+#include "options/checkpoints.h"
 #include "options/inputs.h"
 #include "options/model_of.h"
 #include "worker/setup/device.h"
@@ -200,6 +201,13 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
   take_device(resolved);
   if (settings.uses_collectives()) resolve_collectives(settings, resolved.machine.gpu, rank);
   if (settings.mode == Mode::kCheck) return;
+  if (settings.mode == Mode::kCheckpoint) {
+    resolved.facts = {.parameters = StateLayout(settings).parameters(),
+                      .unit = "GB/s",
+                      .fingerprint = fingerprint_of(model_of(settings))};
+    settings.threads.reset();
+    return;
+  }
   if (settings.mode == Mode::kProbe) {
     resolved.facts.unit = settings.ranks > 1 ? "bus bytes/s" : "FLOP/s";
     return;

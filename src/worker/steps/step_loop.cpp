@@ -18,14 +18,17 @@ constexpr double kShortBacklog = 0.1;
 
 class StepLoop {
  public:
-  StepLoop(const ResolvedCase& resolved, RankResources& rank, InputFeed& feed, StepRunner& runner, AccuracyTarget* goal)
+  StepLoop(const ResolvedCase& resolved, RankResources& rank, InputFeed& feed, StepRunner& runner,
+           const LoopExtras& extras)
       : resolved_(&resolved),
         settings_(resolved.settings),
         channel_(&rank.channel),
         peers_(rank.peers.get()),
         feed_(&feed),
         runner_(&runner),
-        goal_(goal),
+        goal_(extras.goal),
+        saver_(extras.saver),
+        steps_taken_(extras.earlier_steps),
         measured_(resolved.no_measurements()),
         stop_(settings_, resolved.placement.rank, peers_, rank.channel),
         sampler_(resolved) {}
@@ -60,6 +63,7 @@ class StepLoop {
   void start(const StepBatch& batch, double input_wait = 0) {
     runner_->start(batch, input_wait);
     ++unfinished_;
+    ++steps_taken_;
   }
 
   StepRunner::Finished finish() {
@@ -126,8 +130,10 @@ class StepLoop {
       if (!by_epochs) batch = fetch();
 
       start(batch ? *batch : feed_->padding(), input_wait);
-      if (!is_full()) continue;
-      log_step();
+      const bool saves = saver_ != nullptr && saver_->is_due(log_.total().count + unfinished_);
+      if (!is_full() && !saves) continue;
+      while (saves && unfinished_ > 1) log_step();
+      log_step(saves);
       channel_->progress("measuring", rule.progress(log_),
                          static_cast<double>(log_.total().samples) / log_.total().seconds);
     }
@@ -144,7 +150,8 @@ class StepLoop {
     return is_over;
   }
 
-  void log_step() {
+  // A checkpoint's stall is a part of the step before it.
+  void log_step(bool saves = false) {
     auto [step, device] = finish();
     step.at = measured_.window.warmup_seconds.value_or(0) + log_.total().seconds;
     const double end = now();
@@ -159,6 +166,11 @@ class StepLoop {
       device_busy_ += device->busy;
       if (device->backlog < kShortBacklog * device->busy)
         device_starved_ += step.seconds - step.input_wait - exchange_wait;
+    }
+    if (saver_ != nullptr) saver_->note_step(step.seconds);
+    if (saves) {
+      step.seconds += saver_->save(steps_taken_, feed_->position(), !runner_->has_fault());
+      last_end_ = now();
     }
     stop_.end_step(step.seconds, exchange_wait);
 
@@ -175,6 +187,7 @@ class StepLoop {
     record_steps(log_, measured_);
     RankFacts& rank = measured_.ranks[0];
     rank.input_wait = total.input_wait;
+    if (settings_.reads_data() && settings_.model) rank.utilization = utilization_over_time(log_);
     rank.communication_wait = stop_.own_wait();
     if (peers_ != nullptr) measured_.communication.exposed_seconds = stop_.exposed_wait();
 
@@ -193,6 +206,8 @@ class StepLoop {
   InputFeed* feed_;
   StepRunner* runner_;
   AccuracyTarget* goal_;
+  CheckpointSaver* saver_;
+  int64_t steps_taken_;
   Measurements measured_;
   StopCoordinator stop_;
   TelemetrySampler sampler_;
@@ -206,8 +221,8 @@ class StepLoop {
 }  // namespace
 
 Measurements run_steps(const ResolvedCase& resolved, RankResources& rank, InputFeed& feed, StepRunner& runner,
-                       AccuracyTarget* goal) {
-  return StepLoop(resolved, rank, feed, runner, goal).run();
+                       const LoopExtras& extras) {
+  return StepLoop(resolved, rank, feed, runner, extras).run();
 }
 
 }  // namespace gradmark

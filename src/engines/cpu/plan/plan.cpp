@@ -148,13 +148,19 @@ std::vector<ProfileSpan> Plan::profile() {
   return spans;
 }
 
-void Plan::write(std::vector<float> values, const Tensor& to) {
-  convert_now(plain_layout(to.layout.get_dims()), values.data(), to.layout, data(to));
+void Plan::write_from(float* values, const Tensor& to) {
+  convert_now(plain_layout(to.layout.get_dims()), values, to.layout, data(to));
 }
+
+void Plan::read_into(float* values, const Tensor& from) {
+  convert_now(from.layout, data(from), plain_layout(from.layout.get_dims()), values);
+}
+
+void Plan::write(std::vector<float> values, const Tensor& to) { write_from(values.data(), to); }
 
 std::vector<float> Plan::read(const Tensor& from) {
   std::vector<float> values(element_count(from.layout.get_dims()));
-  convert_now(from.layout, data(from), plain_layout(from.layout.get_dims()), values.data());
+  read_into(values.data(), from);
   return values;
 }
 

@@ -111,6 +111,9 @@ class Plan {
   // Immediate copies between row-major fp32 and a persistent tensor, for use outside a step.
   void write(std::vector<float> values, const Tensor& to);
   std::vector<float> read(const Tensor& from);
+  // The same with no copy of the values.
+  void write_from(float* values, const Tensor& to);
+  void read_into(float* values, const Tensor& from);
   // Row-major values in another fp32 layout.
   std::vector<float> laid_out(std::vector<float> values, const Layout& layout);
 

@@ -185,6 +185,7 @@ Program compile(const Graph& graph, const EngineSettings& settings, const Weight
   c.plan.add(launch("finish_step", single_chunk(c.plan.grid(c.losses.count(), 1, 1)),
                     {c.state, c.scaling_state, c.losses.part(0, c.losses.count(), 1), program.answer}, c.loss_factor));
   for (int index = 0; index < std::ssize(graph.parameters); ++index) program.parameters.push_back(c.parameters[index]);
+  program.state = c.state;
   program.flats = c.parameters.flats();
   return program;
 }

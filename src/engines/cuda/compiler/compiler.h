@@ -12,8 +12,8 @@ struct Program {
   Plan plan;
   // Graph::output, as row-major fp32, if it is kept.
   Tensor output;
-  // The rest is for training. `answer` holds the kernels::Answer.
-  Tensor answer;
+  // The rest is for training. `answer` holds the kernels::Answer, and `state` the kernels::StepState.
+  Tensor answer, state;
   std::vector<Trained> parameters;
   // The same, as the arrays that they lie in.
   std::vector<Trained> flats;

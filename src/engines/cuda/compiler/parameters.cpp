@@ -89,13 +89,12 @@ void Parameters::add_update(const Optimizer& optimizer, const Tensor& state, con
       .epsilon = static_cast<float>(optimizer.kind == OptimizerKind::kAdadelta ? kAdadeltaEpsilon : optimizer.epsilon),
       .first = decay_of(optimizer.is_adam() ? optimizer.beta1 : optimizer.momentum),
       .second = decay_of(optimizer.is_adam() ? optimizer.beta2 : optimizer.rms_decay)};
-  for (const Trained& flat : flats_) {
-    const auto slot = [&](int index) {
-      return index < optimizer.slots() ? plan_->persistent(DType::kFp32, flat.value.rows, kParameterRow) : Tensor();
-    };
+  for (Trained& flat : flats_) {
+    for (int slot = 0; slot < optimizer.slots(); ++slot)
+      flat.slots.at(slot) = plan_->persistent(DType::kFp32, flat.value.rows, kParameterRow);
     const Tensor narrow = flat.narrow.starts_as(flat.value) ? Tensor() : flat.narrow;
     plan_->add(launch("update", grid_of(flat),
-                      {state, scaling_state, flat.gradient, flat.value, slot(0), slot(1), narrow}, update));
+                      {state, scaling_state, flat.gradient, flat.value, flat.slots[0], flat.slots[1], narrow}, update));
   }
 }
 

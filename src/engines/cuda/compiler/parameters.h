@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "engines/cuda/plan/plan.h"
 #include "graph/graph.h"
 
@@ -12,6 +14,8 @@ struct Trained {
   // What the step multiplies with: the value, or its copy in 16 bits.
   Tensor narrow;
   Tensor gradient;
+  // The optimiser's, which only a whole flat array has.
+  std::array<Tensor, 2> slots;
 
   Trained part(int64_t first, int64_t rows, int channels) const {
     return {value.part(first, rows, channels), narrow.part(first, rows, channels),

@@ -1,9 +1,13 @@
 #include "engines/cuda/runtime/compiled_step.h"
 
+#include <ATen/ops/from_blob.h>
 #include <fmt/format.h>
+
+#include <cmath>
 
 #include "device/aten.h"
 #include "engines/torch/device_weights.h"
+#include "engines/torch/state_pieces.h"
 #include "graph/synthetic.h"
 
 namespace gradmark::cuda {
@@ -88,6 +92,43 @@ std::vector<float> CompiledStep::gradient(int index) const {
   const float scale = aten::values_of(answer_)[kernels::kScaleUsed];
   for (float& value : values) value /= scale;
   return values;
+}
+
+std::vector<StatePiece> CompiledStep::state_pieces() const {
+  std::vector<StatePiece> pieces;
+  for (int index = 0; index < std::ssize(program_.parameters); ++index) {
+    const Parameter& parameter = graph_.parameters[index];
+    if (parameter.frozen) continue;
+    const Tensor& value = program_.parameters[index].value;
+    pieces.push_back(aten::whole_piece(index, std::nullopt, executor_.view(value, parameter.shape)));
+    for (const Trained& flat : program_.flats) {
+      // A slot has the layout of the values.
+      for (int slot = 0; slot < 2 && flat.value.buffer.id == value.buffer.id && flat.slots.at(slot); ++slot) {
+        Tensor own = value;
+        own.buffer.id = flat.slots.at(slot).buffer.id;
+        pieces.push_back(aten::whole_piece(index, slot, executor_.view(own, parameter.shape)));
+      }
+    }
+  }
+  return pieces;
+}
+
+StepCounts CompiledStep::step_counts() const {
+  kernels::StepState state{};
+  at::from_blob(&state, {1, sizeof(state)}, at::kByte).copy_(executor_.view(program_.state));
+  return {state.updates, scales_loss_ ? std::optional(std::ldexp(65536.0, -state.halvings)) : std::nullopt,
+          state.good_steps};
+}
+
+void CompiledStep::resume(int64_t steps, const StepCounts& counts) {
+  kernels::StepState state{.halvings = -std::ilogb(counts.loss_scale.value_or(65536) / 65536),
+                           .good_steps = static_cast<int>(counts.good_steps),
+                           .updates = static_cast<int>(counts.updates),
+                           .steps = static_cast<unsigned>(steps)};
+  executor_.view(program_.state).copy_(at::from_blob(&state, {1, sizeof(state)}, at::kByte));
+  for (const Trained& flat : program_.flats) {
+    if (!flat.narrow.starts_as(flat.value)) executor_.view(flat.narrow).copy_(executor_.view(flat.value));
+  }
 }
 
 std::vector<std::string> CompiledStep::notes() const {

@@ -21,6 +21,9 @@ class CompiledStep final : public aten::Step {
   std::vector<float> parameter(int index) const override;
   std::vector<float> gradient(int index) const override;
   std::vector<std::string> notes() const override;
+  std::vector<StatePiece> state_pieces() const override;
+  StepCounts step_counts() const override;
+  void resume(int64_t steps, const StepCounts& counts) override;
 
  private:
   // The trained ones, or the running statistics.

@@ -244,6 +244,28 @@ const CHARTS = {
     ] };
   },
 
+  // rank, x, end, value (from 0 to 100)
+  strips(chart) {
+    const ranks = distinct(chart.data, "rank").length;
+    const right = Math.max(...distinct(chart.data, "end"));
+    return { height: 110 + Math.min(24 * ranks, 400), layer: [{ name: "cells", mark: "rect", encoding: {
+      x: axis("x", chart.options.x, { scale: { domain: [0, right], nice: false } }), x2: { field: "end" },
+      y: { field: "rank", type: "ordinal", title: "rank", scale: { paddingInner: 0.1 }, axis: { labelOverlap: "parity" } },
+      color: { field: "value", type: "quantitative", scale: { scheme: "viridis", domain: [0, 100] },
+               legend: { title: "busy (%)", orient: "right", direction: "vertical", gradientLength: 80 } },
+      ...tips } }] };
+  },
+
+  // role (best or other), series, x, y
+  curves(chart) {
+    const encoding = { x: decades(chart.data, "x", chart.options.x), y: axis("y", chart.options.y),
+                       color: colour(chart, "series") };
+    return { layer: [
+      { mark: { type: "line", aria: false }, encoding },
+      { name: "points", transform: only("best"), mark: "point", encoding: { ...encoding, ...tips } },
+    ] };
+  },
+
   // role (roof or layer), series, x, y, share
   roofline(chart) {
     const x = decades(chart.data, "x", chart.options.x);
