@@ -66,9 +66,9 @@ void warn_of_disturbance(Result& result, std::optional<double> margin) {
         result.settings.serves_tokens()
             ? Diagnostic{fmt::format("the throughput's 95% confidence interval is wide (±{})", format_percent(*margin)),
                          "run for longer with --duration or --requests"}
-            : Diagnostic{
-                  fmt::format("the steps vary so much that the figure is only good to {}", format_percent(*margin)),
-                  "run for longer with --duration, on a quiet machine"});
+            : Diagnostic{fmt::format("the step times vary so much that the 95% confidence interval is too wide (±{})",
+                                     format_percent(*margin)),
+                         "run for longer with --duration, on a quiet machine"});
   }
   if (result.input.skipped_damaged > 0) {
     result.warnings.push_back(

@@ -111,7 +111,7 @@ std::optional<Diagnostic> binding_warning() {
     const auto bound = std::ssize(allowed_cores());
     if (bound >= share) return std::nullopt;
     return Diagnostic{
-        fmt::format("the launcher bound this process to {}, though its share is {}, so the figure will be low",
+        fmt::format("the launcher bound this process to {}, though its share is {}, so the throughput will be low",
                     format_count(bound, "core"), share),
         launcher.remedy};
   }

@@ -28,7 +28,7 @@ void define_waveglow(const Builder& b, const ModelSize& size) {
   constexpr int kLayers = 8;
   const int64_t samples = size.sequence_length;
   if (samples % kGroup != 0) {
-    throw InputError(fmt::format("waveglow takes audio in groups of 8 samples, and {} is no multiple of 8", samples),
+    throw InputError(fmt::format("waveglow takes audio in groups of 8 samples, and {} is not a multiple of 8", samples),
                      "change --sequence-length");
   }
   const int64_t frames = samples / 256 + 1;

@@ -248,7 +248,7 @@ void OnnxInputs::share_named_sizes() {
 void OnnxInputs::settle_open_axes(std::optional<int> length) {
   std::set<std::string> renamed;
   for (OnnxInput& input : inputs_) {
-    if (!input.has_rank) refuse(fmt::format("{} leaves the size of {} open", path_, input.name));
+    if (!input.has_rank) refuse(fmt::format("{} has no size for the dynamic axis {}", path_, input.name));
     for (OnnxAxis& axis : input.axes) {
       if (!axis.size && !axis.name.empty()) axis.size = sizes_[axis.name];
       if (axis.size || axis.is_batch) continue;
@@ -257,14 +257,14 @@ void OnnxInputs::settle_open_axes(std::optional<int> length) {
           notes_.push_back(fmt::format("the axis {} is taken as {}", axis.name, *formula));
         continue;
       }
-      if (!length) refuse(fmt::format("{} leaves the size of {} open", path_, input.name));
+      if (!length) refuse(fmt::format("{} has no size for the dynamic axis {}", path_, input.name));
       axis.size = length;
       if (!axis.name.empty()) sizes_[axis.name] = length;
       takes_length_ = true;
     }
   }
   if (length && !takes_length_)
-    notes_.push_back(fmt::format("--sequence-length is not used, since no axis of {} is open", path_));
+    notes_.push_back(fmt::format("--sequence-length is not used, since {} has no dynamic axis", path_));
 }
 
 // A model that is told that its sequence has one element does the work of one.

@@ -158,6 +158,7 @@ struct Case {
 
   struct System {
     std::optional<std::string> label, isa, price, wrap, worker;
+    std::optional<std::map<std::string, std::string>> tags;
 
     bool operator==(const System&) const = default;
   };

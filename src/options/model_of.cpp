@@ -43,7 +43,7 @@ Model model_of(const Case& settings) {
   if (model.only_batch && settings.batch && settings.batch != model.only_batch) {
     throw InputError(
         fmt::format("{} is fixed at batch {}, and {} was asked for", name, *model.only_batch, *settings.batch),
-        "drop --batch, or leave the batch axis open in the file and in --shape, where N marks it");
+        "drop --batch, or make the batch axis dynamic in the file and in --shape, where N marks it");
   }
   return model;
 }

@@ -84,7 +84,7 @@ HourlyPrice parse_hourly_price(std::string_view text) {
     const Money money = split_money(parts.empty() ? "" : parts[0]);
     const auto amount = parse_number<double>(money.number);
     if (!amount || !std::isfinite(*amount) || *amount <= 0 || *amount > 1e15)
-      throw refuse("it is no amount above zero");
+      throw refuse("it is not an amount above zero");
     std::optional<double>* part = &price.machine;
     for (size_t i = 1; i < parts.size(); ++i) {
       const std::string unit = lower_case(trim(parts[i]));

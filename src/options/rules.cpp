@@ -31,8 +31,9 @@ constexpr Rule kInference{kRefuse, [](const Case& c) { return unless(c.mode != M
 constexpr Rule kLanguageModel{
     kRefuse, [](const Case& c) { return unless(model_like(c).is_language_model, "it is for language models"); }};
 constexpr Rule kClassifier{kRefuse, [](const Case& c) {
-                             return unless(model_like(c).recipe.has_value(),
-                                           name_in(c) + " is no image classifier, and runs on synthetic input only");
+                             return unless(
+                                 model_like(c).recipe.has_value(),
+                                 name_in(c) + " is not an image classifier, and runs on synthetic input only");
                            }};
 constexpr Rule kColourImages{kRefuse, [](const Case& c) {
                                const auto& recipe = model_like(c).recipe;
@@ -49,7 +50,8 @@ constexpr Rule kSequences{kRefuse, [](const Case& c) -> Reason {
                               return name_in(c) + " generates in inference, by --prompt-tokens and --new-tokens";
                             return unless(model_like(c).sequence_length > 0, name_in(c) + " takes no sequences");
                           }};
-constexpr Rule kLlama{kRefuse, [](const Case& c) { return unless(c.model == "llama", "it shapes the model `llama`"); }};
+constexpr Rule kLlama{kRefuse,
+                      [](const Case& c) { return unless(c.model == "llama", "it defines the model `llama`"); }};
 constexpr Rule kOnnxFile{kRefuse,
                          [](const Case& c) { return unless(is_onnx_file(name_in(c)), "it is for ONNX files"); }};
 constexpr Rule kBuiltInModel{

@@ -114,7 +114,7 @@ std::string parse_endpoint(const std::string& option, const std::string& text) {
   const std::string scheme = lower_case(url.substr(0, mark));
   if (mark == std::string::npos || (scheme != "http" && scheme != "https") || authority_of(url).empty() ||
       std::ranges::any_of(url, [](unsigned char c) { return c <= ' '; }))
-    throw InputError(option + " is no HTTP or HTTPS URL", "write it as http://127.0.0.1:8000/v1");
+    throw InputError(option + " is not an HTTP or HTTPS URL", "write it as http://127.0.0.1:8000/v1");
   return scheme + url.substr(mark) + (url.find('/', mark + 3) == std::string::npos ? "/v1" : "");
 }
 

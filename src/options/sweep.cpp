@@ -60,9 +60,9 @@ Cases first_cases(Mode mode, const Arguments& arguments) {
       if (mode != Mode::kInfer && is_onnx_file(operand))
         throw InputError("an ONNX file cannot be trained", "use `gradmark infer`");
       if (model_name(operand) == "llama" && !arguments.has("config"))
-        throw InputError(
-            "`llama` needs a shape",
-            "add --config config.json; or name a Hugging Face folder, llama-135m, llama-1b, llama-8b or llama-70b");
+        throw InputError("`llama` needs a shape",
+                         "add --config config.json; or name a Hugging Face folder, llama-135m, llama-1b, llama-8b, "
+                         "llama-70b or llama-405b");
       cases.push_back({{.mode = mode, .model = model_name(operand)}, {{"engine", kAutoEngine}, {"batch", "auto"}}});
       if (mode == Mode::kCheckpoint)
         cases.back() = {{.mode = mode, .model = model_name(operand), .engine = std::nullopt}};

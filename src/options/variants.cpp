@@ -57,17 +57,32 @@ std::vector<WorkerVariant> worker_variants(const Arguments& arguments) {
   return variants;
 }
 
+std::map<std::string, std::string> tags_in(const Arguments& arguments) {
+  std::map<std::string, std::string> tags;
+  for (const std::string& tag : arguments.all("tag")) {
+    const size_t equals = tag.find('=');
+    const std::string key(trim(tag.substr(0, equals)));
+    if (equals == std::string::npos || key.empty())
+      throw InputError(fmt::format("--tag: '{}' is not a key with its value", tag), "write it as commit=1f2e3d");
+    if (!tags.emplace(key, trim(tag.substr(equals + 1))).second)
+      throw InputError(fmt::format("--tag: '{}' is given twice", key), "give each key one value");
+  }
+  return tags;
+}
+
 }  // namespace
 
 void apply_system_options(const Arguments& arguments, std::vector<PlannedCase>& cases) {
   const auto price = arguments.get("price");
   if (price) parse_hourly_price(*price);
   const std::vector<WorkerVariant> variants = worker_variants(arguments);
+  const std::map<std::string, std::string> tags = tags_in(arguments);
   std::vector<PlannedCase> product;
   for (const PlannedCase& planned : cases) {
     for (const WorkerVariant& variant : variants) {
       auto& [settings, requested, suite] = product.emplace_back(planned);
       if (price) settings.system.price = requested["price"] = *price;
+      if (!tags.empty()) settings.system.tags = tags;
       if (!variant.wrap.empty()) settings.system.wrap = requested["wrap"] = variant.wrap;
       if (!variant.worker.empty()) settings.system.worker = requested["worker"] = variant.worker;
     }
@@ -84,7 +99,7 @@ void check_variant_programs(const std::vector<PlannedCase>& cases) {
                          "install it, or give its path; no shell is involved, so set variables with `env NAME=VALUE`");
       }
     } else if (settings.system.worker && !is_runnable_file(*settings.system.worker)) {
-      throw InputError(fmt::format("--worker: {} is no program that can be run", *settings.system.worker),
+      throw InputError(fmt::format("--worker: {} is not an executable program", *settings.system.worker),
                        "give the path of another build's libexec/gradmark-worker");
     }
   }

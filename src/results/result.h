@@ -324,7 +324,7 @@ struct RequestFailures {
   std::string example;
 };
 
-// The 95% interval of the metric with this key. An end is empty if there are too few values to bound it.
+// The 95% CI of the metric with this key. An end is empty if there are too few values to bound it.
 struct MetricInterval {
   std::string metric;
   std::optional<double> low, high;

@@ -130,9 +130,10 @@ void Tally::warn(Remarks& remarks) const {
   const int64_t count = std::ssize(answered_);
   const auto each = [&](int64_t tokens) { return format_figure(ratio_of(tokens, count)); };
   if (failed_ > 0) {
-    remarks.warnings.push_back({fmt::format("{} of {} failed, and count in no figure: {}", format_count(failed_),
-                                            format_count(count + failed_, "request"), failures_text(failures_)),
-                                "lower the load, or see the server's log"});
+    remarks.warnings.push_back(
+        {fmt::format("{} of {} failed, and are left out of the throughput and latency: {}", format_count(failed_),
+                     format_count(count + failed_, "request"), failures_text(failures_)),
+         "lower the load, or see the server's log"});
   }
   if (cached_tokens_ > 0) {
     remarks.warnings.push_back(
@@ -152,8 +153,7 @@ void Tally::warn(Remarks& remarks) const {
   }
   if (unstreamed_ > 0) {
     remarks.warnings.push_back(
-        {fmt::format("{} of {} replies came all at once, so they have no TPOT, and their TTFT is "
-                     "their whole time",
+        {fmt::format("{} of {} replies came all at once, so they have no TPOT, and their TTFT is their whole time",
                      format_count(unstreamed_), format_count(count)),
          "turn off buffering in any proxy before the server"});
   } else if (ratio_of(new_tokens_, chunks_) > 1 + kLengthTolerance) {

@@ -78,7 +78,7 @@ std::optional<fs::path> checkpoint_in(const fs::path& folder) {
   if (others.empty()) return std::nullopt;
   throw InputError(fmt::format("{} has {}, but neither model.safetensors nor model.safetensors.index.json",
                                folder.string(), *others.begin()),
-                   "download one of those; or for fresh weights, copy config.json to a folder of its own");
+                   "download one of those; or for random weights, copy config.json to a folder of its own");
 }
 
 }  // namespace gradmark

@@ -87,13 +87,13 @@ bool compare_digests(const Outcomes& outcomes, const DeviceNames& names, Tally& 
     compared = compared || all.size() > 1;
     const auto most = std::ranges::max_element(digests, {}, [](const auto& entry) { return entry.second.size(); });
     if (2 * most->second.size() <= all.size()) {
-      tally.add_fault(first_few(all, " and ") + " disagree in their bits, and too few agree to tell which is wrong",
+      tally.add_fault(first_few(all, " and ") + " differ bitwise, and too few agree to tell which is wrong",
                       "compare each with a further GPU of that model");
       continue;
     }
     for (const auto& [digest, devices] : digests) {
       for (size_t i = 0; digest != most->first && i < devices.size(); ++i)
-        tally.add_fault(fmt::format("{} gives other bits than {} like it", devices[i],
+        tally.add_fault(fmt::format("{} gives results that differ bitwise from {} of the same model", devices[i],
                                     format_count(std::ssize(most->second), "device")),
                         "do not train on this device, and have it replaced");
     }
@@ -129,7 +129,7 @@ AcceptanceCheck judge_outcomes(Outcomes outcomes, const DeviceNames& names) {
   std::string good = outcomes[0]->detail;
   if (outcomes.size() > 1 && outcomes[0]->value)
     good += fmt::format("; the lowest of {}", format_count(std::ssize(outcomes)));
-  if (compare_digests(outcomes, names, tally)) good += ", as like devices did";
+  if (compare_digests(outcomes, names, tally)) good += ", and identical across devices of the same model";
   if (!warnings.empty())
     good = fmt::format("no fault, and {}; the first is {}", format_count(std::ssize(warnings), "warning"), warnings[0]);
   return tally.verdict(first.what, good);
@@ -242,7 +242,7 @@ std::vector<AcceptanceCheck> judge_case_floors(const std::vector<const Result*>&
     } else {
       const Diagnostic reason = run->reasons.empty() ? Diagnostic{name_of(run->status)} : run->reasons[0];
       outcome.passed = false;
-      outcome.detail = "it has no figure: " + reason.cause;
+      outcome.detail = "it has no valid result: " + reason.cause;
       outcome.remedy = reason.remedy;
     }
     outcomes.push_back(std::move(outcome));

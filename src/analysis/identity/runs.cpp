@@ -93,6 +93,15 @@ std::string suite_case_of(const Result& result) {
   return text + "\n";
 }
 
+std::optional<std::string> name_in_suite(const Result& result) {
+  if (!result.suite || result.suite->title.empty()) return std::nullopt;
+  const std::string& title = result.suite->title;
+  const bool is_usual = result.settings.mode == Mode::kProbe
+                            ? title.starts_with("probe")
+                            : title == fmt::format("{} {}", result.settings.mode, result.settings.model.value_or(""));
+  return is_usual ? std::nullopt : std::optional(title);
+}
+
 bool is_final_answer(const Result& result) {
   return (result.throughput && result.errors.empty()) || result.status == Status::kChecked ||
          result.status == Status::kDoesNotFit || result.status == Status::kUnsupported;

@@ -21,6 +21,9 @@ std::vector<RunOfResults> runs_among(const std::vector<Result>& results);
 // Equal for the repeats of one case of a suite, however long they ran.
 std::string suite_case_of(const Result& result);
 
+// The `name:` of its case in a suite file, if that has one.
+std::optional<std::string> name_in_suite(const Result& result);
+
 // Whether running it again would tell nothing new.
 bool is_final_answer(const Result& result);
 

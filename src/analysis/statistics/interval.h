@@ -7,7 +7,7 @@
 
 namespace gradmark {
 
-// The 95% interval of the steps' throughput is from value / (1 + margin) to value * (1 + margin). One step has none.
+// The 95% CI of the steps' throughput is from value / (1 + margin) to value * (1 + margin). One step has none.
 //
 // Neighbouring steps are alike, so they are first merged into at most ten runs; the error comes from the scatter of
 // those, and is widened by whatever correlation is left between them.

@@ -17,7 +17,7 @@ class LatencySeries {
   std::optional<double> mean() const;
   // The nearest-rank percentile, however few values there are.
   std::optional<double> rough(double share) const;
-  // The 95% interval of a percentile, by Woodruff's method. Neighbouring requests wait in the same queue, so the error
+  // The 95% CI of a percentile, by Woodruff's method. Neighbouring requests wait in the same queue, so the error
   // comes from how much ten stretches of the series differ. An end is empty if no value lies that far out.
   std::pair<std::optional<double>, std::optional<double>> interval(double share) const;
 

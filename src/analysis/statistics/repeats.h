@@ -12,7 +12,7 @@ namespace gradmark {
 
 struct Estimate {
   double value = 0;
-  // The 95% interval. One run has none.
+  // The 95% CI. One run has none.
   std::optional<double> low, high;
 };
 

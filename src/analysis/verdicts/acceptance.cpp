@@ -46,10 +46,10 @@ AcceptanceCheck judge_runs(const Runs& runs, const DeviceNames& names) {
   }
   if (std::ranges::none_of(runs, [](const Result* run) { return run->settings.phase == SharePhase::kTogether; }))
     faults.emplace_back("the devices never ran together");
-  return verdict_on("runs and arithmetic", faults,
-                    worst ? std::optional(fmt::format("all ran, and are off by at most {:.0e}", *worst)) : std::nullopt,
-                    "see dmesg for Xid errors, and run that case by itself on that device",
-                    {"all ran, and none computed anything"});
+  return verdict_on(
+      "runs and arithmetic", faults,
+      worst ? std::optional(fmt::format("all ran, with a relative error of at most {:.2g}", *worst)) : std::nullopt,
+      "see dmesg for Xid errors, and run that case by itself on that device", {"all ran, and none computed anything"});
 }
 
 // Cases of one model may differ in their batch or precision, and are then not held against each other.
@@ -100,12 +100,13 @@ AcceptanceCheck judge_drift(const Runs& runs, const DeviceNames& names, double l
       faults.push_back(fmt::format("{} ended {} {} than it began", device_of(*run, names),
                                    format_percent(std::abs(*drift)), *drift < 0 ? "slower" : "faster"));
   }
-  return verdict_on("drift", faults,
-                    worst ? std::optional(fmt::format("at most {} from the first sixth to the last, and {} is allowed",
-                                                      format_percent(*worst), format_percent(limit)))
-                          : std::nullopt,
-                    "see whether its temperature rises as its clock falls, and check the cooling",
-                    {"it takes a minute and six steps together to tell", "run for at least five minutes"});
+  return verdict_on(
+      "drift", faults,
+      worst ? std::optional(fmt::format("at most {} from the first sixth to the last, and {} is allowed",
+                                        format_percent(*worst), format_percent(limit)))
+            : std::nullopt,
+      "see whether its temperature rises as its clock falls, and check the cooling",
+      {"judging drift needs at least 60 s and 6 steps with all devices running", "run for at least five minutes"});
 }
 
 AcceptanceCheck judge_health(const Runs& runs, const DeviceNames& names) {

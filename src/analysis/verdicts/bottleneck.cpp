@@ -134,10 +134,12 @@ Bottleneck network_bound(const Result& result, double share) {
 
 Bottleneck host_bound(const Result& result) {
   const bool can_capture = result.queue.captured == false && result.settings.ranks == 1;
-  return {BottleneckKind::kHost,
-          fmt::format("for {} of the time, the GPU finished its work as fast as the CPU could launch it",
-                      format_percent(result.queue.starved_share.value_or(0))),
-          fmt::format("raise --batch{}, or use a faster CPU", can_capture ? ", try --engine tuned" : "")};
+  return {
+      BottleneckKind::kHost,
+      fmt::format(
+          "for {} of the time, the GPU was launch-bound: it finished each kernel before the CPU had launched the next",
+          format_percent(result.queue.starved_share.value_or(0))),
+      fmt::format("raise --batch{}, or use a faster CPU", can_capture ? ", try --engine tuned" : "")};
 }
 
 // Adds what the run shows of its input, to a verdict that lies elsewhere.

@@ -51,7 +51,7 @@ Bottleneck generation_limit(const Result& result, const LongerPhase& phase) {
   const double flops = *result.model.flops_per_sample * settings.batch.value_or(1) *
                        settings.serving.new_tokens.value_or(1) * phase.share_of_flops;
   const double of_arithmetic = flops / phase.seconds / (*result.peak.flops_per_second / settings.ranks.value_or(1));
-  const std::string arithmetic = fmt::format("{} of the arithmetic peak", format_percent(of_arithmetic));
+  const std::string arithmetic = fmt::format("{} of the peak FLOP/s", format_percent(of_arithmetic));
   Bottleneck by_arithmetic{BottleneckKind::kCompute, fmt::format("{}, at {}", what, arithmetic)};
   const std::optional<double>& bandwidth = result.peak.memory_bytes_per_second;
   if (result.experts.imbalance && of_arithmetic < kNearPeak)
@@ -65,7 +65,7 @@ Bottleneck generation_limit(const Result& result, const LongerPhase& phase) {
       fmt::format("{}, and each pass reads {} of weights in {}: {} of the memory's bandwidth, and {}", what,
                   format_bytes(bytes), format_seconds(phase.seconds), format_percent(of_memory), arithmetic);
   if (std::max(of_memory, of_arithmetic) < kFarFromPeak)
-    return {BottleneckKind::kHost, why + ", so the time goes on starting small operations", "raise --concurrency"};
+    return {BottleneckKind::kHost, why + ", so the time goes to launching small kernels", "raise --concurrency"};
   if (of_arithmetic > of_memory) return by_arithmetic;
   return {BottleneckKind::kMemory, why,
           "raise --concurrency, use a 16-bit --precision, or use a device with faster memory"};

@@ -94,9 +94,10 @@ std::vector<std::string> BestLinks::shortfalls_of(const Result& result) const {
     const std::optional<std::string> warning = own ? std::nullopt : link_warning(result, kind);
     if (warning && best.one_has_no_warning) causes.push_back(*warning + ", unlike other cards of its model");
     if (!own || *own >= best.size) continue;
-    causes.push_back(kind == HealthKind::kPcieLink
-                         ? fmt::format("its PCIe link is x{} where a like card has x{}", *own, best.size)
-                         : fmt::format("{} of its NVLinks are up where a like card has {}", *own, best.size));
+    causes.push_back(
+        kind == HealthKind::kPcieLink
+            ? fmt::format("its PCIe link is x{} where another card of its model has x{}", *own, best.size)
+            : fmt::format("{} of its NVLinks are up where another card of its model has {}", *own, best.size));
   }
   return causes;
 }

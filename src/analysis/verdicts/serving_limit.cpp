@@ -22,7 +22,7 @@ std::optional<double> share_of_peak(const std::optional<double>& rate, const std
 }
 
 std::string arithmetic_text(const std::optional<double>& share) {
-  return share ? format_percent(*share) + " of the arithmetic peak" : "an unknown share of the arithmetic peak";
+  return share ? format_percent(*share) + " of the peak FLOP/s" : "an unknown share of the peak FLOP/s";
 }
 
 Bottleneck decode_limit(const Result& result, double share_of_time) {
@@ -35,9 +35,9 @@ Bottleneck decode_limit(const Result& result, double share_of_time) {
                   format_bytes(work.decode_bytes_per_second.value_or(0)), format_percent(*work.bandwidth_share),
                   arithmetic_text(of_arithmetic));
   if (of_arithmetic && std::max(of_arithmetic, work.bandwidth_share) < kFarFromBothPeaks)
-    return {BottleneckKind::kHost, why + ", so the time goes on starting small operations", "serve more users at once"};
+    return {BottleneckKind::kHost, why + ", so the time goes to launching small kernels", "serve more users at once"};
   if (of_arithmetic > work.bandwidth_share)
-    return {BottleneckKind::kCompute, why, "use a lower --precision, or a device with faster arithmetic"};
+    return {BottleneckKind::kCompute, why, "use a lower --precision, or a device with more FLOP/s"};
   return {BottleneckKind::kMemory, why,
           result.settings.serving.quantize == Quantize::kInt4
               ? "serve more users at once, or use a device with faster memory"
@@ -69,7 +69,7 @@ Bottleneck serving_limit(const Result& result) {
   return {BottleneckKind::kCompute,
           fmt::format("prefill takes {} of the busy time, at {}", format_percent(prefill / busy),
                       arithmetic_text(share_of_peak(work.prefill_flops_per_second, result.peak.flops_per_second))),
-          "use a lower --precision, or a device with faster arithmetic"};
+          "use a lower --precision, or a device with more FLOP/s"};
 }
 
 }  // namespace

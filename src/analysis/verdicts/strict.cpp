@@ -25,7 +25,7 @@ std::vector<std::string> strict_failures_of(const Result& result) {
     return failures;
   }
   if (!result.throughput) {
-    return {fmt::format("has no figure ({}){}", result.status,
+    return {fmt::format("has no valid result ({}){}", result.status,
                         result.reasons.empty() ? "" : ": " + result.reasons[0].cause)};
   }
   for (const PairMatrix& matrix : result.pairs) {

@@ -68,7 +68,7 @@ void warn_of_lost_cpu(Result& result) {
   const Telemetry& telemetry = result.telemetry;
   if (telemetry.other_cpu_percent > kBusyPercent && result.settings.phase != SharePhase::kTogether) {
     result.warnings.push_back(
-        {fmt::format("other processes took {:.0f}% of these cores, so the figure {} low",
+        {fmt::format("other processes took {:.0f}% of these cores, so the throughput {} low",
                      telemetry.other_cpu_percent.value_or(0), result.on_gpu() ? "may be" : "is"),
          fmt::format("stop them{}", result.on_gpu() ? "" : ", or choose idle cores with --device cpu:CORES")});
   }

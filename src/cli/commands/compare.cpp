@@ -29,6 +29,10 @@ CompareRequest compare_request(const Arguments& arguments) {
     if (*request.fail_below > 10)
       throw InputError(fmt::format("--fail-below: '{}' is a ratio", *text), "write 95% as 0.95");
   }
+  for (const Gated what : {Gated::kThroughput, Gated::kLatency, Gated::kMemory}) {
+    for (const std::string& text : arguments.all(name_of(what).substr(2)))
+      request.limits.push_back(parse_gate_limit(what, text));
+  }
   if (const auto text = arguments.get("tolerance")) {
     request.tolerance = share_in("--tolerance", *text, /*may_be_zero=*/false);
     if (request.tolerance >= 1)
@@ -58,18 +62,25 @@ int compare(const Arguments& arguments) {
   bool is_incomplete = false;
   for (const NamedResults& operand : operands)
     is_incomplete = fails_strictly(operand.results, arguments, operand.name + ": ") || is_incomplete;
-  auto [document, has_tripped, uncompared, losses] = compare_results(std::move(operands), request);
-  const bool has_ratios = !document.tables().empty() && document.tables()[0]->name == "ratios";
+  auto [document, has_tripped, uncompared, losses, gate] = compare_results(std::move(operands), request);
+  const bool has_ratios = std::ranges::count(document.tables(), "ratios", &DataTable::name) > 0;
   select_table(document, arguments.get("table").value_or(format == Format::kCsv && has_ratios ? "ratios" : "all"));
   write_output(arguments, render(document, format));
-  if (has_tripped) print_message("failed", "a case is below --fail-below, or has no figure", "");
+  if (has_tripped) print_message("failed", "a case is below --fail-below, or has no valid result", "");
+  if (gate.has_failed) print_message("failed", "a case is shown to be past its limit, or has stopped working", "");
+  if (arguments.has("strict") && gate.has_unjudged) {
+    print_message("strict", "the gate could not judge every case", "measure with --repeat 5");
+    is_incomplete = true;
+  } else if (format != Format::kText || arguments.has("output")) {
+    for (const std::string& doubt : gate.doubts) print_message("warning", doubt, "");
+  }
   if (arguments.has("strict") && uncompared > 0) {
     print_message("strict", format_count(uncompared, "case") + " could not be compared", "");
     is_incomplete = true;
-  } else if (request.fail_below && !has_tripped) {
+  } else if ((request.fail_below || !request.limits.empty()) && !has_tripped) {
     for (const std::string& loss : losses) print_message("warning", loss, "add --strict to fail on that");
   }
-  return has_tripped || has_skipped || is_incomplete ? 1 : 0;
+  return has_tripped || gate.has_failed || has_skipped || is_incomplete ? 1 : 0;
 }
 
 }  // namespace
@@ -78,16 +89,27 @@ Command compare_command() {
   std::vector<Option> options{
       {"across", "KEY,...", "pair cases that differ in this, such as engine, precision or batch", "Comparing",
        /*repeats=*/true},
-      {"fail-below", "RATIO", "exit 1 if a case runs below this share of the base's speed, such as 0.95", "Comparing"},
-      {"strict", "", "exit 1 if a case has no figure or no partner, a check was not judged, or a pass mark was missed",
+      {"fail-slower", "[CASE=]RATIO",
+       "exit 1 if a case has stopped working, or the whole confidence interval of its throughput ratio is below this, "
+       "such as 0.98; repeat it with CASE= for other limits",
+       "Regression gate", /*repeats=*/true},
+      {"fail-latency", "[CASE=]RATIO",
+       "the same if its p99 latency, or TTFT or TPOT, is shown to be above this ratio, such as 1.1", "Regression gate",
+       /*repeats=*/true},
+      {"fail-memory", "[CASE=]RATIO", "the same for its peak GPU and host memory", "Regression gate", /*repeats=*/true},
+      {"fail-below", "RATIO", "exit 1 if a case's measured throughput ratio is below this, however noisy it is",
+       "Regression gate"},
+      {"strict", "",
+       "exit 1 if a case has no valid result or nothing to compare with, a check was not judged, or a threshold was "
+       "missed",
        "Comparing"},
-      {"tolerance", "SHARE", "how near counts as the same (default: 2%)", "Comparing"}};
+      {"tolerance", "SHARE", "the largest difference that counts as the same speed (default: 2%)", "Comparing"}};
   std::ranges::move(document_options(), std::back_inserter(options));
   return {"compare",
-          "Faster, slower, same or inconclusive: other results against the first, or one folder's systems.",
+          "Compare results with a baseline (the first), or the systems in one folder, and gate CI on regressions.",
           {"RESULTS..."},
           options,
-          "compare before/ after/ --fail-below 0.95",
+          "compare before/ after/ --fail-slower 0.98",
           compare};
 }
 

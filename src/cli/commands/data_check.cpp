@@ -105,7 +105,7 @@ Command data_check_command() {
   return {"data check",
           "Read and decode every record; show counts, labels, sizes and each damaged record.",
           {"PATH"},
-          {{"threads", "N", "default: the cores that it may use"}, json_option()},
+          {{"threads", "N", "worker threads (default: the cores that it may use)"}, json_option()},
           "data check /mnt/imagenet",
           check};
 }

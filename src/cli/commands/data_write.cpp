@@ -21,9 +21,9 @@ namespace {
 constexpr int kMostImages = 1'000'000'000;
 
 std::vector<Option> with_common_options(std::vector<Option> options) {
-  options.push_back({"shard-size", "SIZE", "of each shard (default: 140MB)"});
+  options.push_back({"shard-size", "SIZE", "the size of each shard (default: 140MB)"});
   options.push_back({"seed", "N", "default: 0"});
-  options.push_back({"threads", "N", "default: the cores that it may use"});
+  options.push_back({"threads", "N", "worker threads (default: the cores that it may use)"});
   options.push_back(json_option());
   return options;
 }
@@ -111,13 +111,13 @@ Command data_generate_command() {
   return {"data generate",
           "Make an ImageNet-shaped data set. Run it again to finish one that was cut short.",
           {"DIR"},
-          with_common_options(
-              {{"images", "N", "how many training images"},
-               {"size", "SIZE", "or how much, such as 143GB"},
-               {"validation-images", "N", "default: 0"},
-               {"classes", "N", "default: 1000"},
-               {"format", "NAME", "tfrecord (default), webdataset, or folders of JPEG files by class"},
-               {"record-size", "SIZE", "of every image, such as 2.8MB (default: about 110kB, as in ImageNet)"}}),
+          with_common_options({{"images", "N", "how many training images"},
+                               {"size", "SIZE", "or the total size, such as 143GB"},
+                               {"validation-images", "N", "default: 0"},
+                               {"classes", "N", "default: 1000"},
+                               {"format", "NAME", "tfrecord (default), webdataset, or folders of JPEG files by class"},
+                               {"record-size", "SIZE",
+                                "the size of every image, such as 2.8MB (default: about 110kB, as in ImageNet)"}}),
           "data generate /mnt/test --size 143GB",
           generate};
 }
@@ -126,8 +126,9 @@ Command data_convert_command() {
   return {"data convert",
           "Pack folders of images, or ImageNet's raw layout, into TFRecord or WebDataset shards.",
           {"SOURCE", "DIR"},
-          with_common_options({{"validation-labels", "FILE", "a class for each image of a flat validation folder"},
-                               {"format", "NAME", "tfrecord (default) or webdataset"}}),
+          with_common_options(
+              {{"validation-labels", "FILE", "a file with the class of each image in a flat validation folder"},
+               {"format", "NAME", "tfrecord (default) or webdataset"}}),
           "data convert /mnt/ILSVRC /mnt/imagenet --validation-labels synset_labels.txt",
           convert};
 }

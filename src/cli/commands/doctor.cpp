@@ -55,7 +55,7 @@ void save(std::optional<ResultStore>& store, const DoctorReport& report, const s
 }
 
 std::vector<Option> examining_options() {
-  return {{"out", "DIR", "also save it there, as a result", "Output"}, json_option()};
+  return {{"out", "DIR", "also save the findings in this folder, as a result", "Output"}, json_option()};
 }
 
 int doctor(const Arguments& arguments) {
@@ -84,13 +84,13 @@ int selftest(const Arguments& arguments) {
     if (check.passed) table.rows.push_back({check.device, check.what, *check.passed ? "ok" : "FAILED", check.detail});
   }
   const std::string verdict =
-      fmt::format("{} of {} checks passed; {} more are for what these devices lack.", std::ssize(table.rows) - failures,
-                  table.rows.size(), checks.size() - table.rows.size());
+      fmt::format("{} of {} checks passed; {} skipped, since these devices lack what they test.",
+                  std::ssize(table.rows) - failures, table.rows.size(), checks.size() - table.rows.size());
   print(arguments.has("json")
             ? to_text(json) + "\n"
             : fmt::format("```text\n{}\n{}\n{}\n```\n", doctor_text(report), to_text(table), verdict));
   if (failures > 0)
-    print_message("error", "figures from this machine cannot be trusted", "paste the block above into a bug report");
+    print_message("error", "measurements on this machine cannot be trusted", "paste the block above into a bug report");
   return failures > 0 ? 1 : 0;
 }
 

@@ -25,9 +25,10 @@ void check_own_price(const Result& result) {
 
 std::vector<Option> document_options() {
   return {
-      {"format", "NAME", "text, html, csv, md, json or junit (default: by the ending of --output, or text)", "Output"},
-      {"output", "FILE", "write it here (also -o)", "Output"},
-      {"table", "NAME", "only this table, or all of them", "Output"},
+      {"format", "NAME",
+       "text, html, csv, md, json, junit or openmetrics (default: from the extension of --output, or text)", "Output"},
+      {"output", "FILE", "write to this file (also -o)", "Output"},
+      {"table", "NAME", "print only this table, such as history, or all for every table", "Output"},
       {"anonymize", "", "drop host names, user names, serial numbers and paths", "Output"},
       json_option()};
 }
@@ -43,6 +44,7 @@ Format format_asked_for(const Arguments& arguments) {
     if (ending == "." + name) return parse_name<Format>("format", name);
   }
   if (ending == ".xml") return Format::kJunit;
+  if (ending == ".prom") return Format::kOpenMetrics;
   return ending == ".htm" ? Format::kHtml : Format::kText;
 }
 
@@ -74,6 +76,7 @@ bool fails_strictly(const std::vector<Result>& results, const Arguments& argumen
 void select_table(Document& document, const std::string& name) {
   std::vector<std::string> names{"all"};
   for (Section& section : document.sections) {
+    section.charts_are_on_request = false;
     for (DataTable& table : section.tables) table.is_on_request = false;
   }
   for (const DataTable* table : document.tables()) names.push_back(table->name);
@@ -81,7 +84,7 @@ void select_table(Document& document, const std::string& name) {
     throw InputError(fmt::format("--table: these results give no table '{}'", name),
                      "give one of: " + join(names, ", "));
   if (name == "all") return;
-  document.findings.clear();
+  std::erase_if(document.findings, [&](const Finding& one) { return name != "history" || one.kind != "change"; });
   for (Section& section : document.sections) {
     section.verdict.reset();
     std::erase_if(section.tables, [&](const DataTable& table) { return table.name != name; });

@@ -21,20 +21,22 @@ constexpr std::string_view kLowerAndDigits = "abcdefghijklmnopqrstuvwxyz01234567
 
 std::vector<Option> launch_options() {
   return {{"nodes", "N", "how many pods or nodes"},
-          {"gpus", "N", "for each (default: 0)"},
-          {"name", "NAME", "of the job (default: gradmark)"},
-          {"env", "NAME=VALUE", "a variable for every rank; may be repeated", "Options", true},
-          {"image", "IMAGE", "built from packaging/Containerfile (default: gradmark:VERSION, or VERSION-cuda)",
+          {"gpus", "N", "GPUs per pod or node (default: 0)"},
+          {"name", "NAME", "the job's name (default: gradmark)"},
+          {"env", "NAME=VALUE", "an environment variable for every rank; may be repeated", "Options", true},
+          {"image", "IMAGE",
+           "the container image, built from packaging/Containerfile (default: gradmark:VERSION, or VERSION-cuda)",
            kKubernetes},
-          {"namespace", "NAME", "default: the current one", kKubernetes},
+          {"namespace", "NAME", "the namespace (default: the current one)", kKubernetes},
           {"resource", "NAME=AMOUNT",
-           "for each pod, such as cpu=8, nvidia.com/mig-1g.5gb=1 or rdma/hca=1; may be repeated", kKubernetes, true},
-          {"node-selector", "KEY=VALUE", "may be repeated", kKubernetes, true},
-          {"toleration", "KEY[=VALUE][:EFFECT]", "may be repeated", kKubernetes, true},
+           "a resource limit for each pod, such as cpu=8, nvidia.com/mig-1g.5gb=1 or rdma/hca=1; may be repeated",
+           kKubernetes, true},
+          {"node-selector", "KEY=VALUE", "run only on nodes with this label; may be repeated", kKubernetes, true},
+          {"toleration", "KEY[=VALUE][:EFFECT]", "tolerate this taint; may be repeated", kKubernetes, true},
           {"volume", "CLAIM:PATH", "mount a persistent volume claim; may be repeated", kKubernetes, true},
-          {"results-volume", "CLAIM", "keep the results there, as well as in rank 0's log", kKubernetes},
+          {"results-volume", "CLAIM", "save the results in this volume, as well as in rank 0's log", kKubernetes},
           {"api-version", "VERSION", "for a TFJob: v1 (default) or v1beta2", kKubernetes},
-          {"program", "PATH", "gradmark on the nodes (default: this one)", "Slurm only"}};
+          {"program", "PATH", "the path of gradmark on the nodes (default: this one)", "Slurm only"}};
 }
 
 std::string checked_name(std::string_view option, const std::string& name, size_t longest,
@@ -101,6 +103,8 @@ void read_kubernetes_options(const Arguments& arguments, JobSpec& spec) {
 
 // A mistake in the command should show now, and not in a pod's log after the image has been pulled.
 Arguments check_command(const std::vector<std::string>& words) {
+  // These tools' flags are read on the nodes, since they depend on the cluster that each finds there.
+  if (!words.empty() && (words[0] == "tf_cnn_benchmarks" || words[0] == "nvidia")) return {.rest = words};
   const std::vector commands{train_command(),      infer_command(), data_bench_command(), probe_command(),
                              checkpoint_command(), suite_command(), share_command()};
   const auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
@@ -120,7 +124,7 @@ Arguments check_command(const std::vector<std::string>& words) {
 // takes one GPU.
 bool needs_rank_count(const JobSpec& spec, const Arguments& command) {
   const bool chooses_its_own = command.has("ranks") || command.has("ranks-per-node") || command.has("device") ||
-                               command.has("latency-limit") || spec.arguments[0] == "share";
+                               command.has("latency-limit") || spec.arguments[0] == "share" || !command.rest.empty();
   return (spec.kind == ManifestKind::kTfJob || spec.kind == ManifestKind::kJob) && spec.nodes == 1 && spec.gpus > 1 &&
          !chooses_its_own;
 }

@@ -53,19 +53,23 @@ Command measuring(Command command, Mode mode) {
 }  // namespace
 
 Command train_command() {
-  return measuring({.name = "train",
-                    .summary = "Measure training. MODEL, and each option shown with ',...', takes a list.",
-                    .operands = {"MODEL"},
-                    .example = "train resnet50 --data sample --precision fp32,bf16"},
-                   Mode::kTrain);
+  return measuring(
+      {.name = "train",
+       .summary =
+           "Measure training. Comma-separated values for MODEL, or for an option shown with ',...', run a sweep.",
+       .operands = {"MODEL"},
+       .example = "train resnet50 --data sample --precision fp32,bf16"},
+      Mode::kTrain);
 }
 
 Command infer_command() {
-  return measuring({.name = "infer",
-                    .summary = "Measure inference. MODEL, and each option shown with ',...', takes a list.",
-                    .operands = {"MODEL"},
-                    .example = "infer resnet50 --batch 1,16 --engine tuned,torch"},
-                   Mode::kInfer);
+  return measuring(
+      {.name = "infer",
+       .summary =
+           "Measure inference. Comma-separated values for MODEL, or for an option shown with ',...', run a sweep.",
+       .operands = {"MODEL"},
+       .example = "infer resnet50 --batch 1,16 --engine tuned,torch"},
+      Mode::kInfer);
 }
 
 Command data_bench_command() {

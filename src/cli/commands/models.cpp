@@ -62,9 +62,8 @@ int list_models(const Arguments& arguments) {
   print(arguments.has("json")
             ? to_text(json) + "\n"
             : to_text(table) +
-                  "\nFLOPs are for one of the unit. Memory is in fp32: weights and their state + each sample of a "
-                  "batch.\n"
-                  "The engines are those of a CPU. A Hugging Face folder is a model too.\n");
+                  "\nFLOPs are per sample or token. Memory is in fp32: weights and optimiser state + activations per "
+                  "sample.\nThe engines are those of a CPU. A Hugging Face folder is a model too.\n");
   return 0;
 }
 

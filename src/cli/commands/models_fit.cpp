@@ -117,8 +117,7 @@ Case case_to_fit(const std::string& name, Mode mode, const Arguments& arguments)
 std::string how_gpus_are_counted(const Arguments& arguments) {
   return fmt::format(
       "Sizes are for each GPU. \"GPUs needed\" is the fewest that train at that batch with --shard {}, and keep a "
-      "tenth of their memory free.\n"
-      "These are estimates. On the device itself, --batch max finds out.\n",
+      "tenth of their memory free.\nThese are estimates. On the device itself, --batch max finds out.\n",
       printable(arguments.get("shard").value_or("full")));
 }
 
@@ -126,15 +125,15 @@ std::string how_gpus_are_counted(const Arguments& arguments) {
 
 std::vector<Option> fit_options() {
   constexpr const char* kWithFit = "With --fit";
-  return {{"batch", "N", "for each GPU (default: each model's usual one)", kWithFit},
+  return {{"batch", "N", "batch size per GPU (default: each model's usual one)", kWithFit},
           {"precision", "NAME", "fp32, tf32, bf16, fp16, fp8 or amp (default)", kWithFit},
           {"sequence-length", "N", "tokens, frames or audio samples (default: the model's)", kWithFit},
-          {"prompt-tokens", "N", "in generation (default: 128)", kWithFit},
-          {"new-tokens", "N", "in generation (default: 64)", kWithFit},
-          {"lora", "RANK", "train language models through adapters", kWithFit},
-          {"ranks", "N", "the GPUs that --shard divides training among", kWithFit},
-          {"shard", "WHAT", "none, optimizer or full", kWithFit},
-          {"accumulate", "N", "batches in a step", kWithFit},
+          {"prompt-tokens", "N", "input length in generation (default: 128)", kWithFit},
+          {"new-tokens", "N", "output length in generation (default: 64)", kWithFit},
+          {"lora", "RANK", "fine-tune language models with LoRA adapters of this rank", kWithFit},
+          {"ranks", "N", "the number of GPUs that --shard divides training among", kWithFit},
+          {"shard", "WHAT", "what is sharded: none, optimizer (ZeRO-1) or full (FSDP)", kWithFit},
+          {"accumulate", "N", "gradient accumulation: micro-batches per optimiser step", kWithFit},
           {"recompute", "", "activation checkpointing", kWithFit}};
 }
 
@@ -182,7 +181,8 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
                     {"train", trained.json()},
                     {"infer", served.json()}});
   }
-  if (!too_long.empty()) print_message("note", "these take no sequences so long, and are left out: " + too_long, "");
+  if (!too_long.empty())
+    print_message("note", "these models cannot take sequences that long, and are left out: " + too_long, "");
   print(arguments.has("json")
             ? to_text(json) + "\n"
             : fmt::format("{} gives a program about {}. In {}:\n\n{}\n{}", printable(profile), format_bytes(usable),

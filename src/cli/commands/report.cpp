@@ -49,7 +49,8 @@ int report(const Arguments& arguments) {
   ReportRequest request{.question = cost_question(arguments),
                         .published = arguments.has("published"),
                         .every_metric = format == Format::kCsv || format == Format::kJson,
-                        .front = front_matter(arguments)};
+                        .front = front_matter(arguments),
+                        .with_gauges = format == Format::kOpenMetrics};
   if (const auto text = arguments.get("ttft-limit")) request.limits.ttft = parse_latency_limit("--ttft-limit", *text);
   if (const auto text = arguments.get("tpot-limit")) request.limits.tpot = parse_latency_limit("--tpot-limit", *text);
   const std::vector<SystemPrices> prices = given_prices(arguments);
@@ -70,8 +71,10 @@ int report(const Arguments& arguments) {
   request.skipped = problems;
   if (arguments.has("anonymize")) hide_names(results, request);
   write_output(arguments, report_text(results, request, format, table));
-  for (size_t i = 0; format == Format::kText && i < results.size(); ++i) {
-    const std::string prefix = results.size() > 1 ? fmt::format("case {}: ", i + 1) : "";
+  const std::vector<std::string> names =
+      format == Format::kText ? names_in_text_report(results) : std::vector<std::string>();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string prefix = results.size() > 1 ? names[i] + ": " : "";
     for (const Diagnostic& warning : results[i].warnings) print_message("warning", warning.prefixed(prefix));
     for (const Diagnostic& error : results[i].errors) print_message("error", error.prefixed(prefix));
     for (const Diagnostic& reason : results[i].reasons)
@@ -85,22 +88,24 @@ int report(const Arguments& arguments) {
 Command report_command() {
   std::vector<Option> options = document_options();
   options.push_back({"title", "TEXT", "the title of an HTML, Markdown or JUnit report", "Output"});
-  options.push_back({"author", "TEXT", "its author", "Output"});
+  options.push_back({"author", "TEXT", "the report's author", "Output"});
   options.push_back({"notes", "FILE", "plain text that goes under the title; blank lines divide paragraphs", "Output"});
   options.push_back({"published", "", "add NVIDIA's and Lambda's figures for the same GPUs", "Output"});
-  options.push_back(
-      {"strict", "", "exit 1 if a case has no figure, a check was not judged, or a pass mark was missed", "Output"});
+  options.push_back({"strict", "",
+                     "exit 1 if a case has no valid result, a check was not judged, or a threshold was missed",
+                     "Output"});
   std::ranges::move(cost_options(), std::back_inserter(options));
-  options.push_back(
-      {"ttft-limit", "TIME", "name the cheapest server whose p99 time to first token is within this", "Serving"});
-  options.push_back(
-      {"tpot-limit", "TIME", "the same for the time per output token (default: the results' own limits)", "Serving"});
-  return {"report",
-          "Findings, tables, charts and costs from saved results: files, folders, or the log of a job's rank 0.",
-          {"RESULTS..."},
-          options,
-          R"(report lab/ cloud/ --prices prices.csv --job "90 epochs of 1281167" -o report.html)",
-          report};
+  options.push_back({"ttft-limit", "TIME",
+                     "name the cheapest server that meets this SLO on p99 time to first token (TTFT)", "Serving"});
+  options.push_back({"tpot-limit", "TIME",
+                     "the same for time per output token (TPOT) (default: the results' own limits)", "Serving"});
+  return {
+      "report",
+      "Make a report with findings, tables, charts and costs from result files, folders, or the log of a job's rank 0.",
+      {"RESULTS..."},
+      options,
+      R"(report lab/ cloud/ --prices prices.csv --job "90 epochs of 1281167" -o report.html)",
+      report};
 }
 
 }  // namespace gradmark

@@ -35,7 +35,7 @@ PlannedCase plan_tenant(const std::vector<std::string>& words, const Arguments& 
     std::vector commands{train_command(), infer_command()};
     for (Command& command : commands) command.options = tenant_options();
     auto invocation = words.empty() ? std::nullopt : parse_command_line(commands, words);
-    if (!invocation) throw InputError("it is no command", "write it as \"infer resnet50 --device cpu:0\"");
+    if (!invocation) throw InputError("it is not a command", "write it as \"infer resnet50 --device cpu:0\"");
     Arguments& own = invocation->arguments;
     const bool has_length = lengths_given(own) > 0;
     for (const Option& option : tenant_options()) {
@@ -117,13 +117,13 @@ Command share_command() {
   std::vector<Option> options{
       {"tenant", "COMMAND", "a `train` or `infer` command in quotes; once for each tenant", "Tenants",
        /*repeats=*/true},
-      {"each-slice", "", "a tenant of MODE MODEL on each MIG instance or GPU", "Tenants"},
+      {"each-slice", "", "run MODE MODEL as one tenant on each MIG instance or GPU", "Tenants"},
       {"baseline", "RESULTS", "results of the whole device, to print the gain over it", "Tenants"},
       {"repeat", "N", "run all of it this many times", "Tenants"}};
   for (const auto& more : {tenant_options(), measuring_options()})
     options.insert(options.end(), more.begin(), more.end());
   return {"share",
-          "Run tenants on slices of a machine, each alone and then all at once.",
+          "Measure interference between tenants on MIG slices, GPUs or cores: each alone, and then all at once.",
           {"[MODE MODEL]"},
           options,
           R"(share --tenant "infer resnet50 --device cpu:0" --tenant "train resnet18 --device cpu:1")",

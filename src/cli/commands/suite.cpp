@@ -202,10 +202,11 @@ int run_suite(Arguments arguments) {
 
 Command suite_command() {
   std::vector<Option> options{
-      {"only", "PATTERN", "just the cases whose name or model holds this, or matches this glob", "The suite"},
+      {"only", "PATTERN", "run only the cases whose name or model contains this, or matches this glob", "The suite"},
       {"dry-run", "", "list the cases, and run nothing", "The suite"},
       {"resume", "", "run what is missing in --out, or in this suite's newest folder", "The suite"},
-      {"allow-commands", "", "let the file run commands, write files, and reach servers and buckets", "The suite"}};
+      {"allow-commands", "", "trust the suite file: let it run commands, write files, and reach servers and buckets",
+       "The suite"}};
   for (const auto& more : {acceptance_options(), suite_case_options(), measuring_options()})
     options.insert(options.end(), more.begin(), more.end());
   return {"suite",       fmt::format("Run a YAML file of cases, or one of: {}.", join(built_in_suites(), ", ")),

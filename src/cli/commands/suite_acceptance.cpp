@@ -19,7 +19,7 @@ KnownGood read_known_good(const std::string& path) {
   const std::vector<Result> results = read_operands({path}, {}).results;
   if (std::ranges::any_of(judge_acceptance(results), &Acceptance::is_refused))
     print_message("warning",
-                  fmt::format("--floors-from: a test in {} was not accepted, and its figures become floors too", path),
+                  fmt::format("--floors-from: a test in {} was not accepted, and its results become floors too", path),
                   "unless that is meant, name a folder with only good runs");
   return KnownGood(results);
 }
@@ -87,7 +87,7 @@ void set_known_floors(const AcceptancePlan& plan, const Arguments& arguments, st
   }
   if (!has_any)
     throw InputError(
-        fmt::format("--floors-from: {} has no figure for any case or check of {}", *path, plan.suite->source),
+        fmt::format("--floors-from: {} has no valid result for any case or check of {}", *path, plan.suite->source),
         "run this suite on the known-good machine, with the same options");
 }
 

@@ -17,9 +17,9 @@ namespace gradmark {
 namespace {
 
 OwnOptions own_options() {
-  constexpr std::array kNames{"out",          "json",         "label",         "price", "timeout",   "cache",
-                              "skip-damaged", "label-offset", "rendezvous",    "nodes", "node-rank", "interface",
-                              "join-timeout", "peer-timeout", "stall-timeout", "strict"};
+  constexpr std::array kNames{"out",          "json",         "label",         "price",  "timeout",   "cache",
+                              "skip-damaged", "label-offset", "rendezvous",    "nodes",  "node-rank", "interface",
+                              "join-timeout", "peer-timeout", "stall-timeout", "strict", "tag"};
   OwnOptions own;
   for (const Option& option : train_command().options) {
     if (contains(kNames, option.name)) own[option.name] = !option.value.empty();

@@ -83,7 +83,7 @@ class LambdaPlanner {
     for (const CommandLine& command : commands) {
       for (PlannedCase& planned : plan_suite(suite_, arguments_of(suite_command(), command.words))) {
         if (!runs.emplace(entry_of(planned), planned.settings.repeat).second)
-          throw InputError("Lambda's tables have room for one figure a task",
+          throw InputError("Lambda's tables have room for one result per task",
                            "give no lists, or use `gradmark suite lambda`");
         cases.push_back(std::move(planned));
       }
@@ -199,7 +199,7 @@ Command lambda_command() {
   constexpr const char* kTasks = "The tasks";
   std::vector<Option> options{
       {"config", "FILE", "take batches, GPUs and repeats from one of Lambda's config_pytorch_*.sh", kTasks},
-      {"only", "PATTERN", "just the tasks whose name or model holds this, or matches this glob", kTasks},
+      {"only", "PATTERN", "run only the tasks whose name or model contains this, or matches this glob", kTasks},
       {"dry-run", "", "print the equivalent gradmark commands, and run nothing", kTasks}};
   for (Option& option : model_options()) {
     const auto applies = [&](const LambdaModel& model) {
@@ -211,10 +211,11 @@ Command lambda_command() {
       options.push_back(std::move(option));
   }
   options.push_back(
-      {"out", "DIR", "holds the system's folder (default: /results if it is there, or results_v2)", "Output"});
+      {"out", "DIR",
+       "the folder in which the system's folder is made (default: /results if it is there, or results_v2)", "Output"});
   options.push_back(json_option());
   options.push_back(
-      {"strict", "", "exit 1 if a task has no figure, even one that does not fit or is not supported", "Output"});
+      {"strict", "", "exit 1 if a task has no valid result, even one that does not fit or is not supported", "Output"});
   return {"lambda",
           "Run the tasks of Lambda's run_benchmark.sh, and fill its results folder.",
           {"[SYSTEM TASK TIMEOUT]"},

@@ -30,13 +30,27 @@ std::string overview(const std::vector<Command>& commands, const std::string& pr
          "There are also --version, --man-page and --completion SHELL.\n";
 }
 
+// The text starts in one column, and wraps there.
+std::string option_help(const Option& option) {
+  constexpr size_t kIndent = 30;
+  constexpr size_t kWidth = 120;
+  std::string text;
+  std::string line = fmt::format("  --{} {}", option.name, option.value);
+  if (line.size() >= kIndent - 1) text = std::exchange(line, "") + "\n";
+  for (const std::string& word : split_words(option.help)) {
+    if (line.size() + 1 + word.size() > kWidth) text += std::exchange(line, "") + "\n";
+    line.resize(std::max(line.size() + 1, kIndent), ' ');
+    line += word;
+  }
+  return text + line + "\n";
+}
+
 std::string help_for(const Command& command) {
   std::string text = fmt::format("{}\n\nUsage: {}\n", command.summary, usage_of(command));
   for (const std::string& group : groups_of(command)) {
     text += fmt::format("\n{}:\n", group);
     for (const Option& option : command.options) {
-      if (option.group == group && !option.hidden)
-        text += fmt::format("  {:<28}{}\n", fmt::format("--{} {}", option.name, option.value), option.help);
+      if (option.group == group && !option.hidden) text += option_help(option);
     }
   }
   return text + fmt::format("\nExample: gradmark {}\n", command.example);

@@ -7,8 +7,9 @@ namespace gradmark {
 
 std::vector<Option> measuring_options() {
   std::vector<Option> options = running_options();
-  options.push_back(
-      {"strict", "", "exit 1 if a case has no figure, a check was not judged or a pass mark was missed", "Output"});
+  options.push_back({"strict", "",
+                     "exit 1 if a case has no valid result, a check was not judged, or a threshold was missed",
+                     "Output"});
   return options;
 }
 

@@ -34,8 +34,8 @@ std::vector<Option> node_options() {
   return {
       {"rendezvous", "HOST:PORT", "where node 0 listens", kGroup},
       {"nodes", "N", "how many copies of this command make up the job", kGroup},
-      {"node-rank", "I", "which of them this is, from 0", kGroup},
-      {"ranks-per-node", "N", "default: one for each GPU, or one", kGroup},
+      {"node-rank", "I", "this node's number, from 0", kGroup},
+      {"ranks-per-node", "N", "processes on each node (default: one for each GPU, or one)", kGroup},
       {"interface", "NAME", "the network interface for gradients (default: the one that reaches node 0)", kGroup},
       {"join-timeout", "TIME", "how long to wait for the other nodes to start (default: 15m)", kGroup},
       {"peer-timeout", "TIME", "how long a rank may be silent (default: 30s); ten times that while it starts", kGroup},

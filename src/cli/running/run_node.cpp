@@ -1,6 +1,7 @@
 #include "cli/running/run_node.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/contains.h"
 #include "base/process/environment.h"
@@ -118,6 +119,9 @@ int run_node(const Arguments& arguments, NodeSetup setup, const std::vector<Plan
   catch_interrupts();
   if (!leads) return follow_or_idle(setup, hooks);
   Recorder::Logging logging = is_launched(setup.launch) ? Recorder::Logging::kDirect : Recorder::Logging::kNone;
+  // Someone who started the nodes by hand at a terminal has the files.
+  if (setup.launch.launcher.empty() && ::isatty(STDOUT_FILENO) != 0 && !environment_variable("KUBERNETES_SERVICE_HOST"))
+    logging = Recorder::Logging::kNone;
   if (contains({"mpirun", "mpiexec", "srun"}, setup.launch.launcher)) logging = Recorder::Logging::kForwarded;
   Recorder recorder(std::move(store), logging, arguments.has("json"));
   return lead_job(setup, lead, recorder, hooks);

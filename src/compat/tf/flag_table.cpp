@@ -21,7 +21,7 @@ const FlagTable& flag_table() {
           {"train_dir:s", kHonoured, "holds MODEL.safetensors, which training starts from and replaces"},
           {"optimizer:sgd|momentum|rmsprop|adam=sgd weight_decay:f=0.00004", kHonoured, "momentum is Nesterov's"},
           {"init_learning_rate,learning_rate:f", kHonoured, "a constant rate; by default gradmark's for the model"},
-          {"tf_random_seed:i=1234", kHonoured, "for weights, order and crops"},
+          {"tf_random_seed:i=1234", kHonoured, "the random seed for weights, shuffling and augmentation"},
           {"data_dir:s data_name:s", kHonoured, "real input, for imagenet only"},
           {"distortions:b", kHonoured, "varies the colours of real training images"},
           {"datasets_use_caching,cache_data:b", kHonoured, "preloads the files into the page cache"},
@@ -49,8 +49,8 @@ const FlagTable& flag_table() {
            kIgnored, "the learning rate is constant, which changes the loss and not the speed"},
           {"all_reduce_spec:s local_parameter_device:gpu|cpu horovod_device:s gpu_indices:s hierarchical_copy:b "
            "network_topology:dgx1|gcp_v100 gradient_repacking:i compact_gradient_transfer:b "
-           "agg_small_grads_max_bytes:i "
-           "agg_small_grads_max_group:i allreduce_merge_scope:i server_protocol:s staged_vars:b sync_on_finish:b",
+           "agg_small_grads_max_bytes:i agg_small_grads_max_group:i allreduce_merge_scope:i server_protocol:s "
+           "staged_vars:b sync_on_finish:b",
            kIgnored, "gradients go by bucketed all-reduce, over NCCL or Gloo"},
           {"enable_optimizations:b enable_layout_optimizer:b rewriter_config:s freeze_when_forward_only:b "
            "trt_max_workspace_size_bytes:i use_tf_layers:b use_resource_vars:b single_l2_loss_op:b compute_lr_on_cpu:b "

@@ -171,7 +171,7 @@ std::optional<Diagnostic> cuda_cannot_serve(const DecoderStack& decoder, const D
   if (size % 8 != 0 || size * size_of(format.type) > 512) return lacking(fmt::format("heads of {}", size));
   if (std::ranges::any_of(decoder.matrices(),
                           [](const DecoderStack::Matrix* matrix) { return matrix->inputs % 8 != 0; }))
-    return lacking("layers whose widths are no multiple of 8");
+    return lacking("layers whose widths are not multiples of 8");
   return std::nullopt;
 }
 

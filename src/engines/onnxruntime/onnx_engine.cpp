@@ -160,10 +160,10 @@ class OnnxWorkload final : public Workload {
   }
 
   std::vector<ProfileSpan> profile(const Inputs& /*inputs*/) override {
-    throw Unsupported("ONNX Runtime's layers are not ours to time");
+    throw Unsupported("ONNX Runtime's layers cannot be profiled");
   }
   std::vector<float> parameter(int /*index*/) override {
-    throw Unsupported("ONNX Runtime keeps its weights to itself");
+    throw Unsupported("ONNX Runtime does not expose its weights");
   }
   std::vector<float> gradient(int /*index*/) override { throw Unsupported("ONNX Runtime does not train"); }
 

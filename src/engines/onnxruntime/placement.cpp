@@ -51,7 +51,7 @@ std::optional<Diagnostic> cpu_fallback_warning(std::string_view profile) {
   std::vector<std::string> operators;
   operators.reserve(by_operator.size());
   for (const auto& [name, count] : by_operator) operators.push_back(fmt::format("{} {}", count, name));
-  return Diagnostic{fmt::format("ONNX Runtime ran {} of {} on the CPU ({}), so the figure is not the GPU's alone",
+  return Diagnostic{fmt::format("ONNX Runtime ran {} of {} on the CPU ({}), so the result is not the GPU's alone",
                                 format_count(on_cpu), format_count(nodes, "node"), join(operators, ", ")),
                     "export the model with operators, types and an opset that its CUDA provider has"};
 }

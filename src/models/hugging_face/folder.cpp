@@ -34,7 +34,7 @@ fs::path find_model_folder(const std::string& name) {
     return cached / "snapshots" / trim(read_file(cached / "refs" / "main", 1000));
   if (is_there) return name;
   if (fs::exists(name, ignored))
-    throw InputError(name + " is a file, and no model", "give the folder that holds config.json and the weights");
+    throw InputError(name + " is a file, not a model", "give the folder that holds config.json and the weights");
   if (name.starts_with('.') || name.starts_with('/') || split(name, '/').size() != 2)
     throw InputError("there is no folder " + name,
                      "give one that holds a config.json, or a name from `gradmark models`");

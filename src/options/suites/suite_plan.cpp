@@ -24,7 +24,16 @@ void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
     if (!find_option(name)->has(kSetsLength)) continue;
     std::erase_if(options, [](const auto& other) { return find_option(other.first)->has(kSetsLength); });
   }
-  for (const auto& [name, values] : layer) options[name] = values;
+  for (const auto& [name, values] : layer) {
+    std::vector<std::string>& kept = options[name];
+    // Tags add up, and only a key that is given again is replaced.
+    std::erase_if(kept, [&](const std::string& old) {
+      return name != "tag" || std::ranges::any_of(values, [&](const std::string& given) {
+               return given.substr(0, given.find('=')) == old.substr(0, old.find('='));
+             });
+    });
+    kept.insert(kept.end(), values.begin(), values.end());
+  }
 }
 
 bool is_for_mode(const std::string& name, Mode mode) {
@@ -61,7 +70,7 @@ std::string key_of(const Case& settings) {
   uint64_t key = 0;
   const Json json = settings;
   for (const auto& [name, value] : json.items()) {
-    if (!value.is_null() && value != false) key = digest_of(name + to_text(value, -1), key);
+    if (!value.is_null() && value != false && name != "tags") key = digest_of(name + to_text(value, -1), key);
   }
   return fmt::format("{:016x}", key);
 }
@@ -188,7 +197,7 @@ class SuitePlanner {
     double count = 1;
     for (const auto& [name, values] : options)
       count *= name == "repeat" ? parse_number<double>(values.back()).value_or(1)
-                                : static_cast<double>(std::max<size_t>(1, values.size()));
+                                : static_cast<double>(name == "tag" ? 1 : std::max<size_t>(1, values.size()));
     check_count(cases_.size() + static_cast<size_t>(std::min(count, 1e9)));
 
     // Options that take no list on the command line take one here.

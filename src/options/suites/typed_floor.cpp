@@ -21,7 +21,7 @@ void TypedFloor::check_unit(std::string_view key, std::string_view wanted) const
   std::string example = fmt::format("2500 {}", wanted);
   if (needs_unit) example = wanted == "B/s" ? "400 GB/s" : "650 TFLOP/s";
   throw InputError(
-      fmt::format("`{}` has {}, and the figure is in {}", key, unit.empty() ? "no unit" : "the unit " + unit, wanted),
+      fmt::format("`{}` has {}, and the result is in {}", key, unit.empty() ? "no unit" : "the unit " + unit, wanted),
       "write it as " + example);
 }
 

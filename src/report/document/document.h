@@ -19,7 +19,14 @@ struct Cell {
   std::string text;
   // For programs, and for sorting.
   std::optional<double> number;
+  // For programs, where there is no number and `text` has been made easier to read.
+  std::string raw;
+
+  const std::string& text_for_programs() const { return raw.empty() ? text : raw; }
 };
+
+// "2,375", or "211 M"
+std::string short_figure(double value);
 
 Cell figure_cell(std::optional<double> value);
 Cell count_cell(std::optional<int64_t> value);
@@ -33,6 +40,8 @@ struct Column {
   std::string key;
   // For people, if the key with spaces will not do.
   std::string heading;
+  // A page may name it once under the table, if all rows have the same.
+  bool is_setting = false;
 
   std::string shown() const;
 };
@@ -86,6 +95,8 @@ struct Section {
   // A section with a verdict is the first page, before the findings, and ends with lines to sign.
   std::optional<Finding> verdict;
   std::vector<std::string> lines_to_sign;
+  // As DataTable::is_on_request.
+  bool charts_are_on_request = false;
 };
 
 // What a CI system shows as one test.
@@ -99,6 +110,15 @@ struct TestCase {
   // Its figures, or what to do.
   std::string details;
   std::optional<double> seconds;
+};
+
+// What a monitoring system stores as one sample of a time series.
+struct Gauge {
+  // Without the prefix "gradmark_".
+  std::string name;
+  std::string help;
+  std::vector<std::pair<std::string, std::string>> labels;
+  double value = 0;
 };
 
 // What the author of a report adds to it.
@@ -118,8 +138,10 @@ struct Document {
   // The author's own paragraphs.
   std::vector<std::string> notes;
   std::vector<TestCase> tests;
+  std::vector<Gauge> gauges;
 
-  // Unless it has no chart and no row. Charts past a page's worth are left out, and the section says so.
+  // Unless it has no chart and no row. Charts past a page's worth are left out, and the section says so. Those that
+  // share a title get what tells them apart added to it.
   void add(Section section);
   // Of one kind, in order of weight. Those past the first few are only counted.
   void add_findings(const std::string& kind, const std::vector<std::string>& texts);

@@ -116,7 +116,8 @@ std::string render_csv(const Document& document) {
     for (const Column& column : table->columns) text += csv_text(column.key) + ",";
     text.back() = '\n';
     for (const auto& row : table->rows) {
-      for (const Cell& cell : row) text += (cell.number ? fmt::format("{}", *cell.number) : csv_text(cell.text)) + ",";
+      for (const Cell& cell : row)
+        text += (cell.number ? fmt::format("{}", *cell.number) : csv_text(cell.text_for_programs())) + ",";
       text.back() = '\n';
     }
   }
@@ -124,7 +125,7 @@ std::string render_csv(const Document& document) {
 }
 
 Json json_value(const Cell& cell) {
-  if (!cell.number) return cell.text.empty() ? Json() : Json(cell.text);
+  if (!cell.number) return cell.text.empty() ? Json() : Json(cell.text_for_programs());
   const bool is_whole = std::abs(*cell.number) < 1e15 && *cell.number == std::floor(*cell.number);
   return is_whole ? Json(static_cast<int64_t>(*cell.number)) : Json(*cell.number);
 }
@@ -172,6 +173,7 @@ std::string render(const Document& document, Format format) {
     case Format::kMarkdown: return render_markdown(document);
     case Format::kJson: return render_json(document);
     case Format::kJunit: return render_junit(document);
+    case Format::kOpenMetrics: return render_open_metrics(document);
     case Format::kText: break;
   }
   return render_text(document);

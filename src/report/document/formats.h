@@ -8,8 +8,10 @@
 
 namespace gradmark {
 
-enum class Format : uint8_t { kText, kHtml, kCsv, kMarkdown, kJson, kJunit };
-constexpr auto names_of(Format /*tag*/) { return std::array{"text", "html", "csv", "md", "json", "junit"}; }
+enum class Format : uint8_t { kText, kHtml, kCsv, kMarkdown, kJson, kJunit, kOpenMetrics };
+constexpr auto names_of(Format /*tag*/) {
+  return std::array{"text", "html", "csv", "md", "json", "junit", "openmetrics"};
+}
 
 // CSV has no findings. Where it has several tables, each follows a blank line and a line with its name.
 std::string render(const Document& document, Format format);
@@ -22,6 +24,9 @@ std::string render_html(const Document& document);
 
 // The document's tests, as Jenkins, GitLab and GitHub's reporters read them.
 std::string render_junit(const Document& document);
+
+// The document's gauges, for Prometheus and whatever else reads OpenMetrics 1.0.
+std::string render_open_metrics(const Document& document);
 
 // For HTML and XML alike.
 std::string markup_text(std::string_view text);

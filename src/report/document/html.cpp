@@ -29,18 +29,50 @@ std::string script_data(const Json& json) {
   return safe;
 }
 
+// Our sentences put commands in backticks. Those in a user's own text stay as they are.
+std::string html_sentence(std::string_view text) {
+  constexpr std::array kCommands{"gradmark", "nvidia-smi", "auto",    "doctor",  "selftest",
+                                 "lspci",    "ibstat",     "ethtool", "dcgmi",   "ulimit",
+                                 "mpirun",   "cpupower",   "floors:", "utility", "env"};
+  std::string html = markup_text(text);
+  for (size_t open = html.find('`'); open != std::string::npos; open = html.find('`', open + 1)) {
+    const size_t close = html.find('`', open + 1);
+    if (close == std::string::npos) break;
+    if (contains(kCommands, html.substr(open + 1, html.find_first_of(" `", open + 1) - open - 1)))
+      html.replace(close, 1, "</code>").replace(open, 1, "<code>");
+  }
+  return html;
+}
+
+// Takes the settings that all rows share out of a wide table, and returns them.
+std::string lift_shared_settings(const DataTable& table, std::vector<size_t>& columns) {
+  constexpr size_t kMostColumns = 9;
+  std::vector<std::string> shared;
+  if (columns.size() <= kMostColumns) return "";
+  std::erase_if(columns, [&](size_t column) {
+    const std::string& first = table.rows[0][column].text;
+    const auto is_alike = [&](const std::vector<Cell>& row) { return row[column].text == first; };
+    if (!table.columns[column].is_setting || !std::ranges::all_of(table.rows, is_alike)) return false;
+    shared.push_back(table.columns[column].shown() + " " + first);
+    return true;
+  });
+  return shared.empty() ? "" : fmt::format("<p class=note>In every row: {}.</p>", markup_text(join(shared, ", ")));
+}
+
 std::string html_cell(const Cell& cell, const Column& column) {
   if (cell.number) return fmt::format(R"(<td data-n="{:.6g}">{})", *cell.number, markup_text(cell.text));
   if (column.key == "verdict") return fmt::format(R"(<td data-verdict="{0}">{0})", markup_text(cell.text));
-  if (column.key == "command") return fmt::format("<td class=long><code>{}</code>", markup_text(cell.text));
-  return (cell.text.size() > 32 ? "<td class=long>" : "<td>") + markup_text(cell.text);
+  if (column.key == "command")
+    return fmt::format(R"(<td class="long command"><code>{}</code>)", markup_text(cell.text));
+  return (cell.text.size() > 32 ? "<td class=long>" : "<td>") + html_sentence(cell.text);
 }
 
 std::string html_table(const DataTable& table) {
-  const std::vector<size_t> columns = table.filled_columns();
+  std::vector<size_t> columns = table.filled_columns();
+  const std::string shared = lift_shared_settings(table, columns);
   std::string html =
       fmt::format(R"(<div class="table{}" data-name="{}"><h3>{}</h3><div class=scroll><table><thead><tr>)",
-                  table.is_for_screens ? " unprinted" : "", table.name, markup_text(table.title));
+                  table.is_for_screens ? " unprinted" : "", table.name, html_sentence(table.title));
   for (const size_t column : columns) {
     html += fmt::format("<th{}><button>{}</button>", table.is_numeric(column) ? " class=number" : "",
                         markup_text(table.columns[column].shown()));
@@ -53,8 +85,8 @@ std::string html_table(const DataTable& table) {
     html += "</tr>\n";
   }
   html += table.rows.size() > kRowsShown ? "</script></div>" : "</table></div>";
-  if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", markup_text(table.note));
-  return html + "</div>\n";
+  if (!table.note.empty()) html += fmt::format("<p class=note>{}</p>", html_sentence(table.note));
+  return html + shared + "</div>\n";
 }
 
 std::string html_chart(const Chart& chart) {
@@ -73,12 +105,12 @@ std::string html_chart(const Chart& chart) {
 }
 
 bool is_in_body(const Section& section) {
-  return !section.verdict &&
-         (!section.charts.empty() || !std::ranges::all_of(section.tables, &DataTable::is_on_request));
+  return !section.verdict && ((!section.charts.empty() && !section.charts_are_on_request) ||
+                              !std::ranges::all_of(section.tables, &DataTable::is_on_request));
 }
 
 std::string html_content(const Section& section) {
-  std::string html = fmt::format("<p>{}</p>\n", markup_text(section.text));
+  std::string html = fmt::format("<p>{}</p>\n", html_sentence(section.text));
   for (const Chart& chart : section.charts) html += html_chart(chart);
   for (const DataTable& table : section.tables) html += table.is_on_request ? "" : html_table(table);
   return html;
@@ -103,10 +135,13 @@ std::string html_body(const Document& document) {
   html += "</nav></header>\n";
   for (const std::string& note : document.notes) html += fmt::format("<p class=own>{}</p>\n", markup_text(note));
   for (const Section& section : document.sections) html += section.verdict ? html_cover(section, *section.verdict) : "";
-  html += "<section id=findings><h2>Findings</h2><ul>\n";
+  // The first finding is the answer, unless a certificate has given that.
+  const bool has_cover =
+      std::ranges::any_of(document.sections, [](const Section& one) { return one.verdict.has_value(); });
+  html += fmt::format("<section id=findings{}><h2>Findings</h2><ul>\n", has_cover ? "" : " class=leads");
   for (const Finding& finding : document.findings)
     html += fmt::format("<li data-kind=\"{0}\"><b>{0}</b> <span>{1}</span></li>\n", markup_text(finding.kind),
-                        markup_text(finding.text));
+                        html_sentence(finding.text));
   html += "</ul></section>\n";
   for (size_t i = 0; i < document.sections.size(); ++i) {
     const Section& section = document.sections[i];

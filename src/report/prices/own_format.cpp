@@ -130,7 +130,7 @@ class OwnFormat {
       const std::string inside = open < heading.size() ? heading.substr(open + 1) : "";
       const WrittenAmount unit = take_apart(inside.substr(0, inside.find_first_of(")]")), field);
       if (field != Field::kLabel && !unit.money.number.empty())
-        throw InputError(fmt::format("that is no unit of {}", names.back()), "docs/cost.md lists the units");
+        throw InputError(fmt::format("that is not a unit of {}", names.back()), "docs/cost.md lists the units");
       currency_ = one_currency(currency_, unit.money.currency);
       if (!columns_.emplace(field, Column{key, unit.factor}).second)
         throw InputError(fmt::format("another column gives {} too", names.back()), "keep one of them");
@@ -190,7 +190,7 @@ class OwnFormat {
   void note_currency(const std::string& text) {
     const Money money = split_money(text);
     if (!money.number.empty())
-      throw InputError(fmt::format("'{}' is no known currency", text), "write it as USD or EUR");
+      throw InputError(fmt::format("'{}' is not a known currency", text), "write it as USD or EUR");
     currency_ = one_currency(currency_, money.currency);
   }
 

@@ -28,11 +28,11 @@ void add_batch_charts(Section& section, std::vector<Figures> curves) {
   Chart rates{"lines",
               heading_for(*all[0]) + ": throughput against batch size",
               subtitle,
-              {{"x", "batch size (samples a rank)"}, {"y", fmt::format("throughput ({})", all[0]->unit)}}};
+              {{"x", "batch size per rank"}, {"y", fmt::format("throughput ({})", all[0]->unit)}}};
   Chart latencies{"lines",
                   heading_for(*all[0]) + ": latency against batch size",
                   subtitle,
-                  {{"x", "batch size (samples a rank)"}, {"y", "median latency of a step (ms)"}, {"log", true}}};
+                  {{"x", "batch size per rank"}, {"y", "median latency of a step (ms)"}, {"log", true}}};
   rates.commands = latencies.commands = commands_for(all);
   const Keys keys = varying_keys(all);
   for (size_t i = 0; i < all.size(); ++i) {
@@ -64,7 +64,7 @@ void add_batches(Document& document, const Study& study) {
   std::vector<Figures> curves = series_across(figures, {"batch"});
   std::erase_if(curves, [](const Figures& curve) { return curve.size() < 2; });
 
-  Section section{"Batch size", "A larger batch buys throughput with latency."};
+  Section section{"Batch size", "A larger batch raises throughput at the cost of latency."};
   DataTable table{"batches",
                   "Throughput and latency by batch size",
                   {{"system"},

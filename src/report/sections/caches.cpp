@@ -27,11 +27,11 @@ std::optional<double> rate_if_any(const Figure* figure) {
 // What the ratio rests on. Single runs have only their own intervals, which know nothing of how runs differ.
 std::string evidence_for(const Estimate& ratio, const Estimate& cold, const Estimate& warm) {
   if (ratio.low && ratio.high) {
-    return fmt::format(" (95% interval {} to {}){}", format_figure(*ratio.low), format_figure(*ratio.high),
+    return fmt::format(" (95% CI {} to {}){}", format_figure(*ratio.low), format_figure(*ratio.high),
                        *ratio.low <= 1 && *ratio.high >= 1 ? ", which is within the noise" : "");
   }
   const auto lies_below = [](const Estimate& a, const Estimate& b) { return a.high && b.low && *a.high < *b.low; };
-  if (lies_below(cold, warm) || lies_below(warm, cold)) return " (with no interval, which needs --repeat)";
+  if (lies_below(cold, warm) || lies_below(warm, cold)) return " (use --repeat for a confidence interval)";
   return ", which is within the noise of a single run";
 }
 
@@ -39,6 +39,12 @@ std::string caveat_for(const Storage& storage) {
   if (storage.requests)
     return "; objects are not cached on the client, so only the server's cache could tell them apart";
   return storage.cold_proof.value_or(ColdProof::kNone) == ColdProof::kNone ? "; the reads are not proven cold" : "";
+}
+
+std::optional<double> gigabytes_read(const Figure& figure) {
+  const Result& first = *figure.result;
+  if (!first.storage.read_mb_per_second || !first.throughput) return std::nullopt;
+  return *first.storage.read_mb_per_second / 1000 * figure.rate.value / first.throughput->value;
 }
 
 Chart caches_chart(const Figures& bars, const std::vector<std::string>& states) {
@@ -49,16 +55,20 @@ Chart caches_chart(const Figures& bars, const std::vector<std::string>& states) 
   Chart chart = bars_of(bars, names, "cache");
   chart.title += ": cold and warm";
   chart.options["order"] = {"cold", "warm", "warm local copy"};
-  for (size_t i = 0; i < bars.size(); ++i) chart.data[i]["group"] = states[i];
+  for (size_t i = 0; i < bars.size(); ++i) {
+    chart.data[i]["group"] = states[i];
+    if (const auto read = gigabytes_read(*bars[i]))
+      chart.data[i]["label"] = fmt::format("{}, reading {} GB/s", names[i], format_figure(*read));
+  }
   return chart;
 }
 
 }  // namespace
 
 void add_caches(Document& document, const Study& study) {
-  Section section{"Cold and warm", "A cold run reads from the storage, and a warm one from the page cache."};
+  Section section{"Cold and warm cache", "A cold run reads from the storage, and a warm one from the page cache."};
   DataTable table{"caches",
-                  "Cold beside warm",
+                  "Cold against warm cache",
                   {{"system"},
                    {"case"},
                    {"ranks"},
@@ -69,7 +79,8 @@ void add_caches(Document& document, const Study& study) {
                    {"ratio", "cold / warm"},
                    {"low", "95% low"},
                    {"high", "95% high"},
-                   {"cold_proof"}}};
+                   {"cold_proof"},
+                   {"cold_gb_per_second", "cold (GB/s)"}}};
   Keys keys = study.distinguishing_keys();
   std::erase_if(keys, [](const std::string& key) {
     return key == "cache" || key == "ranks" || key == "baseline" || key == "direct_io";
@@ -107,10 +118,11 @@ void add_caches(Document& document, const Study& study) {
       const ColdProof proof = cold->result->storage.cold_proof.value_or(ColdProof::kNone);
       table.rows.push_back({cold->system, cold->label(keys), count_cell(ranks), figure_cell(cold->rate.value),
                             figure_cell(rate_if_any(warm)), figure_cell(rate_if_any(copy)), cold->unit,
-                            ratio_cell(ratio.value), ratio_cell(ratio.low), ratio_cell(ratio.high), name_of(proof)});
+                            ratio_cell(ratio.value), ratio_cell(ratio.low), ratio_cell(ratio.high), name_of(proof),
+                            figure_cell(gigabytes_read(*cold))});
       findings.push_back(fmt::format(
-          "{} on {}, {}: cold runs at {}x the speed of {}{}{}.", cold->label(keys), cold->system,
-          format_count(ranks, "rank"), format_figure(ratio.value), warm != nullptr ? "warm" : "the warm local copy",
+          "For {}, cold runs at {}x the speed of {}{}{}.", study.subject(*cold, {"cache", "baseline", "data"}),
+          format_figure(ratio.value), warm != nullptr ? "warm" : "the warm local copy",
           evidence_for(ratio, cold->rate, reference->rate), caveat_for(cold->result->storage)));
     }
     if (bars.empty() || section.charts.size() > kMostCharts) continue;

@@ -33,7 +33,7 @@ class IntervalAdvice {
   IntervalAdvice(const StatedInterruptions& stated, std::string currency)
       : stated_(stated), currency_(std::move(currency)) {}
 
-  void add(const Figure& figure, const std::string& name, const SystemPrices& prices) {
+  void add(const Figure& figure, const std::string& name, const std::string& subject, const SystemPrices& prices) {
     std::optional<Interruptions> own = interruptions_for(stated_, *figure.result);
     if (!own) return;
     const int machines = stated_.machines.value_or(machines_in_job(*figure.result));
@@ -47,12 +47,11 @@ class IntervalAdvice {
     table.rows.push_back({figure.system, name, count_cell(machines), hours_cell(best.restart_hours),
                           hours_cell(best.checkpoint_hours), share_cell(lost), money_cell(money, currency_),
                           share_cell(at_stated)});
-    findings.push_back(
-        fmt::format("For {} on {}, with {:g} interruptions an hour on each of {}, checkpoint every {}. That loses {} "
-                    "of the cluster's time{}.",
-                    name, figure.system, stated_.per_hour, format_count(machines, "machine"),
-                    format_seconds(3600 * best.checkpoint_hours), format_percent(lost),
-                    money ? fmt::format(", or {} a day", format_money(*money, currency_)) : ""));
+    findings.push_back(fmt::format(
+        "For {}, with {:g} interruptions an hour on each of {}, checkpoint every {}. That loses {} "
+        "of the cluster's time{}.",
+        subject, stated_.per_hour, format_count(machines, "machine"), format_seconds(3600 * best.checkpoint_hours),
+        format_percent(lost), money ? fmt::format(", or {} a day", format_money(*money, currency_)) : ""));
     if (table.rows.size() <= kMostSeries && stated_.per_hour > 0)
       add_curve(best, machines, listed({figure.system, name}));
   }
@@ -117,9 +116,9 @@ void add_checkpoints(Document& document, const Study& study, const PriceBook& pr
     row.emplace_back(result.checkpoint.cold_proof ? name_of(*result.checkpoint.cold_proof) : "");
     const std::string read = read_back_text(result);
     findings.push_back(
-        fmt::format("Checkpoints of {} on {}: {}.", name, figure->system,
+        fmt::format("For {}, checkpoints were written: {}.", study.subject(*figure),
                     listed({checkpoint_text(result), read.empty() ? "" : "read back in " + read}, "; ")));
-    if (question.stated) advice.add(*figure, name, prices.of_result.at(study.index_of(result)));
+    if (question.stated) advice.add(*figure, name, study.subject(*figure), prices.of_result.at(study.index_of(result)));
   }
   if (!question.stated)
     table.note =

@@ -6,6 +6,7 @@
 
 #include "base/contains.h"
 #include "base/text/units.h"
+#include "report/tables/cells.h"
 
 namespace gradmark {
 namespace {
@@ -16,25 +17,48 @@ bool has_one_system(const Figures& figures) {
 
 }  // namespace
 
-std::string short_figure(double value) {
-  if (value < 1e9) return format_figure(value);
-  return value < 1e12 ? format_figure(value / 1e9) + " G" : format_figure(value / 1e12) + " T";
-}
-
 std::string listed(std::vector<std::string> phrases, std::string_view separator) {
   std::erase(phrases, "");
   return join(phrases, separator);
 }
 
 std::string rate_text(double value, const std::string& unit) {
-  return short_figure(value) + (value < 1e9 ? " " : "") + unit;
+  if (unit == "bus bytes/s") return format_bytes(value) + "/s";
+  return unit == "FLOP/s" ? format_rate(value, unit) : short_figure(value) + " " + unit;
+}
+
+std::string interval_text(const Estimate& estimate) {
+  if (!estimate.low || !estimate.high) return "";
+  return fmt::format(" (95% CI {} to {})", short_figure(*estimate.low), short_figure(*estimate.high));
+}
+
+Column setting_column(const std::string& key) { return {.key = key, .is_setting = true}; }
+
+Cell setting_cell(const std::string& key, const std::string& value) {
+  Cell cell(readable_value(key, value), parse_number<int>(value));
+  if (cell.text != value) cell.raw = value;
+  return cell;
+}
+
+std::vector<std::pair<std::string, std::string>> labels_of(const Run& run, const std::string& system) {
+  return {{"system", system},
+          {"case", name_in_suite(*run.result).value_or(describe(run.settings, {"model", "mode"}))},
+          {"settings", describe(run.settings, keys_of(run.settings))}};
+}
+
+std::string tags_text(const Result& result) {
+  std::vector<std::string> tags;
+  if (const auto& own = result.settings.system.tags) {
+    for (const auto& [key, value] : *own) tags.push_back(fmt::format("{}={}", key, value));
+  }
+  return join(tags, ", ");
 }
 
 std::string tip_for(const Figure& figure, const Keys& keys) {
   const Estimate& rate = figure.rate;
   const std::string interval =
       rate.low && rate.high
-          ? fmt::format("95% interval {} to {}, {}", short_figure(*rate.low), short_figure(*rate.high),
+          ? fmt::format("95% CI {} to {}, {}", short_figure(*rate.low), short_figure(*rate.high),
                         figure.runs.size() > 1 ? fmt::format("over {} runs", figure.runs.size()) : "within one run")
           : "";
   return listed({figure.system, figure.label(keys), rate_text(rate.value, figure.unit), interval}, "\n");
@@ -62,9 +86,7 @@ std::vector<std::string> names_within(const Figures& figures, const Keys& except
   return names;
 }
 
-std::string work_text(const Figure& figure, const Study& study) {
-  return describe(work_of(figure.settings), study.distinguishing_keys());
-}
+std::string work_text(const Figure& figure, const Study& study) { return study.work_text(figure); }
 
 std::vector<std::string> commands_for(const Figures& figures) {
   std::vector<std::string> commands;

@@ -22,6 +22,10 @@ void add_tenants(Document& document, const Study& study);
 void add_batches(Document& document, const Study& study);
 void add_timelines(Document& document, const Study& study);
 void add_step_time(Document& document, const Study& study);
+// Each case from run to run, with the changes of its level.
+void add_history(Document& document, const Study& study);
+// Of each case's newest run.
+void add_gauges(Document& document, const Study& study);
 void add_variants(Document& document, const Study& study);
 void add_published(Document& document, const Study& study);
 void add_problems(Document& document, const Study& study);
@@ -40,10 +44,13 @@ constexpr size_t kMostSeries = 8;
 
 // Those that are not empty.
 std::string listed(std::vector<std::string> phrases, std::string_view separator = ", ");
-// "2,375", or "94.0 G"
-std::string short_figure(double value);
 // "12.8 images/s"
 std::string rate_text(double value, const std::string& unit);
+// " (95% CI 0.95 to 1.02)", or nothing if it has none.
+std::string interval_text(const Estimate& estimate);
+// A setting's column in a table, and its value there.
+Column setting_column(const std::string& key);
+Cell setting_cell(const std::string& key, const std::string& value);
 // The system, these settings, the rate and its interval.
 std::string tip_for(const Figure& figure, const Keys& keys);
 // "resnet50 train", with its origin if that is not an ordinary measurement.
@@ -52,8 +59,13 @@ std::string heading_for(const Figure& figure);
 std::string shared_by(const Figures& figures);
 // What tells each of them from the others: the system if there are several, and the settings that vary.
 std::vector<std::string> names_within(const Figures& figures, const Keys& except = {});
-// "resnet50 train, fp32", with those keys of the work that the study varies.
+// "resnet50 training (fp32)", with those keys of the work in which the study's cases of that model differ.
 std::string work_text(const Figure& figure, const Study& study);
+
+// Those by which a monitoring system knows a case from night to night.
+std::vector<std::pair<std::string, std::string>> labels_of(const Run& run, const std::string& system);
+// "commit=1f2e3d, driver=580"
+std::string tags_text(const Result& result);
 
 Finding warned_finding(int64_t warned, int64_t results);
 

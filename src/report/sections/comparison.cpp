@@ -173,8 +173,8 @@ std::vector<std::string> losses_of(const std::vector<Side>& sides) {
     int64_t runs = std::ssize(side.failures);
     for (const Figure* figure : side.figures) runs += std::ssize(figure->runs);
     if (lost > 0 && !side.figures.empty())
-      losses.push_back(fmt::format("{} of {} of {} went wrong, and the ratios rest on the others alone.",
-                                   format_count(lost), format_count(runs, "run"), side.name));
+      losses.push_back(fmt::format("{} of {} of {} failed, and the ratios use only the other runs.", format_count(lost),
+                                   format_count(runs, "run"), side.name));
   }
   return losses;
 }
@@ -211,7 +211,8 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
                    base.name)}};
   Document& document = comparison.document;
   PairTables tables(request.across, request.tolerance);
-  DataTable unpaired{"unpaired", "Cases with no partner or no figure", {{"side"}, {"case"}, {"why"}}};
+  DataTable unpaired{"unpaired", "Cases that could not be compared", {{"side"}, {"case"}, {"why"}}};
+  GateSection gate(request.limits, request.fail_below);
   std::vector<std::string> trips;
   bool any_pair = false;
   for (const Side& side : std::span(sides).subspan(1)) {
@@ -219,10 +220,12 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
     for (const Pairing& pairing : pair_figures(base.figures, side.figures, request.across)) {
       const std::string case_text = pairing.other->label(keys);
       tables.add(pairing, case_text, base.name_for(*pairing.base), side.name_for(*pairing.other));
+      gate.add_pair(pairing, case_text, side.name_for(*pairing.other));
       paired.insert({pairing.base, pairing.other});
       any_pair = true;
       if (pairing.ratio.value < request.fail_below)
-        trips.push_back(fmt::format("{}: {} is at {:.3f}x, below {:g}.", case_text, side.name_for(*pairing.other),
+        trips.push_back(fmt::format("{}: {} is at {:.3f}x, below {:g}.",
+                                    with_suite_name(*pairing.other->result, case_text), side.name_for(*pairing.other),
                                     pairing.ratio.value, request.fail_below.value_or(0)));
     }
     std::set<std::pair<Settings, Settings>> covered;
@@ -234,18 +237,22 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
     }
     for (const Figure* figure : base.figures) {
       if (covered.contains(cover(figure))) continue;
-      unpaired.rows.push_back({base.name_for(*figure), figure->label(keys), side.name + " has no figure for it"});
+      unpaired.rows.push_back({base.name_for(*figure), figure->label(keys), side.name + " has no valid result for it"});
+      const auto failure = std::ranges::find_if(
+          side.failures, [&](const Run* run) { return may_be_run_of(*run, *figure, request.across); });
+      gate.add_lost(*figure, figure->label(keys), side.name, failure == side.failures.end() ? nullptr : *failure);
       if (request.fail_below)
-        trips.push_back(fmt::format("{}: {} has no figure for it.", figure->label(keys), side.name));
+        trips.push_back(fmt::format("{}: {} has no valid result for it.", figure->label(keys), side.name));
     }
     for (const Figure* figure : side.figures) {
       if (!paired.contains(figure))
-        unpaired.rows.push_back({side.name_for(*figure), figure->label(keys), base.name + " has no figure for it"});
+        unpaired.rows.push_back(
+            {side.name_for(*figure), figure->label(keys), base.name + " has no valid result for it"});
     }
   }
   const bool has_failures =
       std::ranges::any_of(std::span(sides).subspan(1), [](const Side& side) { return !side.failures.empty(); });
-  if (!any_pair && (base.figures.empty() || !has_failures || !request.fail_below))
+  if (!any_pair && (base.figures.empty() || !has_failures || (!request.fail_below && request.limits.empty())))
     refuse_unpaired(base, sides[1], request.across);
   for (const Side& side : sides) {
     for (const Run* run : side.failures)
@@ -254,12 +261,15 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
            listed({name_of(run->result->status), fmt::format("{}", fmt::join(run->result->reasons, ". "))}, ": ")});
   }
 
+  Figures all;
+  for (const Side& side : sides) all.insert(all.end(), side.figures.begin(), side.figures.end());
+  comparison.gate = gate.finish(document, all);
   comparison.has_tripped = !trips.empty();
   comparison.uncompared = std::ssize(unpaired.rows);
   comparison.losses = losses_of(sides);
   document.add_findings("gate", trips);
   document.add_findings("failed", comparison.losses);
-  Section section{"Comparison", "Intervals come from the scatter of whole runs."};
+  Section section{"Comparison", "Confidence intervals come from the variation between repeated runs."};
   section.tables.push_back(survey(document, sides, request, keys));
   if (!unpaired.rows.empty())
     document.findings.push_back(
@@ -267,8 +277,6 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
   section.tables.push_back(std::move(unpaired));
   section.tables.push_back(warnings_table(document, sides, keys));
   tables.finish(document, std::move(section));
-  Figures all;
-  for (const Side& side : sides) all.insert(all.end(), side.figures.begin(), side.figures.end());
   add_doubts(document, models, all);
   return comparison;
 }

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "report/document/document.h"
-#include "report/study/settings.h"
+#include "report/sections/gate.h"
 
 namespace gradmark {
 
@@ -19,6 +18,7 @@ struct CompareRequest {
   Keys across;
   double tolerance = 0.02;
   std::optional<double> fail_below;
+  std::vector<GateLimit> limits;
 };
 
 struct Comparison {
@@ -28,6 +28,7 @@ struct Comparison {
   int64_t uncompared = 0;
   // A sentence for each side of which only some runs went well.
   std::vector<std::string> losses;
+  GateSection::Outcome gate;
 };
 
 // Each of the others against the first. One alone is divided by `across`, or else by system, or else by host.

@@ -58,7 +58,8 @@ class CostSection {
          group_by(offers, [](const Offer& offer) { return setting(offer.figure->settings, "engine"); })) {
       add_rows(alike);
       if (setting(alike[0].figure->settings, "engine") != engine) continue;
-      work_ = listed({work_text(*alike[0].figure, *study_), engine});
+      work_ = work_text(*alike[0].figure, *study_) +
+              (alike.size() < offers.size() ? " with the " + engine + " engine" : "");
       keys_ = varying_keys(figures_in(alike));
       find_cheapest(rankable(alike));
       if (question_->deadline_hours || question_->budget) decide(alike);
@@ -70,8 +71,8 @@ class CostSection {
 
   void finish(Document& document) {
     section_.text = fmt::format(
-        "The job is {}. Systems are set against each other only on the same work and engine. Time leaves out start-up, "
-        "validation and saving.",
+        "The job is {}. Systems are compared only on the same work and engine. Time leaves out start-up, validation "
+        "and saving.",
         question_->job.text.empty() ? "a million samples" : question_->job.text);
     if (!question_->job.text.empty()) costs_.title = "Time, cost and energy of " + question_->job.text;
     section_.tables.push_back(std::move(costs_));
@@ -137,7 +138,7 @@ class CostSection {
     if (offers.empty()) return;
     const Offer best = cheapest_of(offers);
     std::erase_if(offers, [&](const Offer& offer) { return offer.figure->system == best.figure->system; });
-    std::string text = fmt::format("{}: {} {} {} a million {} ({} an hour for {}).", work_, name_for(best),
+    std::string text = fmt::format("For {}, {} {} {} per million {} ({} an hour for {}).", work_, name_for(best),
                                    offers.empty() ? "costs" : "is cheapest, at", money(best.cost_of(1e6)),
                                    noun_of(best.figure->unit), money(best.per_hour), best.basis);
     if (!question_->job.text.empty())
@@ -147,7 +148,7 @@ class CostSection {
       text += fmt::format(" The next system, {}, costs {}x as much.", next.figure->system,
                           format_figure(next.cost_of(1).value_or(0) / best.cost_of(1).value_or(1)));
     }
-    findings_["cheapest"].push_back(std::move(text));
+    findings_[offers.empty() ? "cost" : "cheapest"].push_back(std::move(text));
   }
 
   void decide(const Offers& all) {
@@ -181,7 +182,7 @@ class CostSection {
     }
     if (!priced.empty() && std::ranges::any_of(all, [](const Offer& offer) { return !offer.per_hour; }))
       text += " Systems with no price were not considered.";
-    findings_["decision"].push_back(work_ + ": " + text);
+    findings_["decision"].push_back(fmt::format("For {}, {}", work_, text));
   }
 
   // Each owned system against renting the like, and against the cheapest rent of any system for the same work.
@@ -220,8 +221,8 @@ class CostSection {
              .insert(fmt::format("{} {} {} {}", bought.figure->system, rented.figure->system, rented.tariff, verdict))
              .second)
       return;
-    findings_["buy or rent"].push_back(
-        fmt::format("{}: against renting {}, buying {} {}.", work_, name_for(rented), bought.figure->system, verdict));
+    findings_["buy or rent"].push_back(fmt::format("For {}, buying {} in place of renting {} {}.", work_,
+                                                   bought.figure->system, name_for(rented), verdict));
   }
 
   Chart frontier_chart(const Offers& offers) const {
@@ -236,11 +237,12 @@ class CostSection {
     const double scale = longest < 2 ? 60 : 1;
     const Figure& first = *offers[0].figure;
     const std::string job = question_->job.text.empty() ? "a million " + noun_of(first.unit) : question_->job.text;
-    Chart chart{"frontier",
-                fmt::format("{}: cost and time of {}", heading_for(first), job),
-                shared_by(figures_in(offers)) + ". Rings mark the frontier: nothing else is both faster and cheaper.",
-                {{"x", longest < 2 ? "time (minutes)" : "time (hours)"},
-                 {"y", fmt::format("cost ({})", currency_.empty() ? "the prices' currency" : currency_)}}};
+    Chart chart{
+        "frontier",
+        fmt::format("{}: cost and time of {}", heading_for(first), job),
+        shared_by(figures_in(offers)) + ". Rings mark the Pareto frontier: nothing else is both faster and cheaper.",
+        {{"x", longest < 2 ? "time (minutes)" : "time (hours)"},
+         {"y", fmt::format("cost ({})", currency_.empty() ? "the prices' currency" : currency_)}}};
     if (order.size() < offers.size())
       chart.subtitle +=
           fmt::format(" The cheapest {} of {} are drawn.", order.size(), format_count(std::ssize(offers)));
@@ -275,17 +277,17 @@ class CostSection {
                    "Time, cost and energy of a million samples",
                    {{"system"},
                     {"case"},
-                    {"tariff"},
-                    {"per_hour", "an hour"},
-                    {"per_million", "a million"},
-                    {"samples", "of"},
-                    {"hours", "time"},
-                    {"job_cost", "cost"},
+                    {"tariff", "pricing"},
+                    {"per_hour", "price/h"},
+                    {"per_million", "cost/1M"},
+                    {"samples", "unit"},
+                    {"hours", "job time"},
+                    {"job_cost", "job cost"},
                     {"kwh", "energy (kWh)"},
                     {"relative_time"},
                     {"relative_cost"},
                     {"relative_energy"},
-                    {"mark"},
+                    {"mark", "note"},
                     {"basis"},
                     {"energy_basis"}}};
   DataTable buying_{"break-even",
@@ -335,7 +337,7 @@ void add_costs(Document& document, const Study& study, const PriceBook& prices, 
   for (std::string& warning : warnings) warning = fmt::format("Prices: {}.", warning);
   if (other_units > 0)
     warnings.push_back(fmt::format("The job counts {}, so it leaves out {} in other units.", question.job.noun,
-                                   format_count(other_units, "figure")));
+                                   format_count(other_units, "result")));
   if (std::ranges::any_of(offers, [](const Offer& offer) { return !offer.is_comparable; }))
     warnings.emplace_back(
         "Spot prices are listed but not ranked; to allow for interruptions, give --interruptions, --checkpoint-every "

@@ -53,7 +53,7 @@ void add_emulation(Document& document, const Study& study) {
     const std::string verdict = mark == "not tested"
                                     ? "; MLPerf Storage's 90% is not tested, since " + why_untested(*figure)
                                     : ", which " + mark + " MLPerf Storage's 90%";
-    findings.push_back(fmt::format("{} on {}: the accelerator's utilisation is {:.1f}%{}.", case_text, figure->system,
+    findings.push_back(fmt::format("For {}, the accelerator's utilisation is {:.1f}%{}.", study.subject(*figure),
                                    100 * *lowest, verdict));
   }
   document.add_findings("utilization", findings);
@@ -63,7 +63,7 @@ void add_emulation(Document& document, const Study& study) {
   for (const Sizing& sizing : sizings_in(all))
     answers.push_back(fmt::format("On {}, {}.", owner_of(*sizing.last), sizing.text));
   document.add_findings("sizing", answers);
-  Section section{"Emulated accelerators", "Of a figure's runs, the lowest utilisation counts."};
+  Section section{"Emulated accelerators", "Where a case was repeated, its lowest utilisation counts."};
   section.tables.push_back(std::move(table));
   document.add(std::move(section));
 }

@@ -57,7 +57,7 @@ Chart bus_bandwidth_chart(Figures figures) {
   return chart;
 }
 
-// Tables of one name are joined. A result that has no figure may still have trials.
+// Tables of one name are joined. A result that has no valid result may still have trials.
 void add_detail_tables(Section& section, const Study& study) {
   std::set<const Result*> firsts;
   for (const Figure* figure : study.figures()) firsts.insert(figure->result);
@@ -80,7 +80,7 @@ void add_detail_tables(Section& section, const Study& study) {
 }
 
 DataTable summaries_table(const Study& study) {
-  DataTable table{"summaries", "Each figure's summary", {{"system"}, {"case"}, {"line"}, {"text"}}};
+  DataTable table{"summaries", "Summary of each case", {{"system"}, {"case"}, {"line"}, {"text"}}};
   for (const Figure* figure : study.figures()) {
     const std::string name = figure->label(study.distinguishing_keys());
     for (const auto& [label, text] : summary_lines(*figure->result)) {
@@ -96,7 +96,7 @@ DataTable summaries_table(const Study& study) {
 void add_measurements(Document& document, const Study& study) {
   Section section{
       "Measurements",
-      "From each figure's first run. Latency is that of a step, or of a request where there is a scenario. TTFT is the "
+      "From each case's first run. Latency is that of a step, or of a request where there is a scenario. TTFT is the "
       "time to the first token, ITL the time between tokens, TPOT a request's mean time per output token, E2E its "
       "whole time, MFU the share of the peak FLOP/s, and MBU that of the memory's bandwidth."};
   Figures links = study.figures();
@@ -108,7 +108,7 @@ void add_measurements(Document& document, const Study& study) {
                     topic_table(Topic::kBatching, "Continuous batching", study),
                     topic_table(Topic::kCompute, "Compute and memory", study),
                     topic_table(Topic::kStorage, "Storage and input", study),
-                    topic_table(Topic::kExchange, "Exchange between ranks", study)};
+                    topic_table(Topic::kExchange, "Communication between ranks", study)};
   add_detail_tables(section, study);
   section.tables.push_back(summaries_table(study));
   document.add(std::move(section));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text/units.h"
+#include "report/sections/gate.h"
 
 namespace gradmark {
 namespace {
@@ -45,12 +46,14 @@ void PairTables::add(const Pairing& pairing, const std::string& case_text, const
       {case_text, base, other, figure_cell(pairing.base->rate.value), figure_cell(pairing.other->rate.value),
        pairing.base->unit, fine_ratio(ratio.value), fine_ratio(ratio.low), fine_ratio(ratio.high), runs,
        name_of(verdict), compared,
-       listed({unlike.empty() ? "" : "the work differs", warned.empty() ? "" : "runs came with warnings"}, "; ")});
+       listed({unlike.empty() ? "" : "the work differs", warned.empty() ? "" : "runs came with warnings"}, "; "),
+       name_in_suite(*pairing.other->result).value_or("")});
   lacks_repeats_ = lacks_repeats_ || !ratio.low;
-  findings_[name_of(verdict)].push_back(fmt::format(
-      "{}: {}, at {:.3f}x{}.{}{}", case_text, verdict_sentence(verdict, base, other), ratio.value,
-      ratio.low && ratio.high ? fmt::format(" (95% interval {:.3f} to {:.3f})", *ratio.low, *ratio.high) : "",
-      compared.empty() ? "" : " This compares " + compared + ".", warned));
+  findings_[name_of(verdict)].push_back(
+      fmt::format("{}: {}, at {:.3f}x{}.{}{}", with_suite_name(*pairing.other->result, case_text),
+                  verdict_sentence(verdict, base, other), ratio.value,
+                  ratio.low && ratio.high ? fmt::format(" (95% CI {:.3f} to {:.3f})", *ratio.low, *ratio.high) : "",
+                  compared.empty() ? "" : " This compares " + compared + ".", warned));
   if (!unlike.empty())
     findings_["warning"].push_back(
         fmt::format("{}: the work differs between {} and {}: {}.", case_text, other, base, join(unlike, "; ")));
@@ -96,9 +99,9 @@ void add_variants(Document& document, const Study& study) {
                    pairing.other->system);
     }
   }
-  tables.finish(
-      document,
-      {"Variants", "One system under other wrappers, workers or instruction sets. Intervals come from repeats."});
+  tables.finish(document, {"Variants",
+                           "These compare one system under different wrappers, builds or instruction sets. Confidence "
+                           "intervals come from repeats."});
 }
 
 }  // namespace gradmark

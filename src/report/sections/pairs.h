@@ -32,7 +32,8 @@ class PairTables {
                      {"runs"},
                      {"verdict"},
                      {"compared"},
-                     {"warning"}}};
+                     {"warning"},
+                     {"name"}}};
   DataTable differences_{"differences",
                          "What differs between the systems",
                          {{"base"}, {"other"}, {"item"}, {"base_value", "in base"}, {"other_value", "in other"}}};

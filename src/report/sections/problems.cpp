@@ -20,7 +20,7 @@ const char* what_befell(Status status) {
   switch (status) {
     case Status::kDoesNotFit: return "did not fit";
     case Status::kUnsupported: return "is not supported";
-    case Status::kInvalid: return "is invalid, and has no figure";
+    case Status::kInvalid: return "is invalid";
     case Status::kTimeout: return "ran out of time";
     case Status::kInterrupted: return "was interrupted";
     default: return "failed";
@@ -30,12 +30,12 @@ const char* what_befell(Status status) {
 }  // namespace
 
 Finding warned_finding(int64_t warned, int64_t results) {
-  return {"warning", fmt::format("{} of {} came with a warning; read those before you quote a figure.",
+  return {"warning", fmt::format("{} of {} came with a warning; read those before you quote a number.",
                                  format_count(warned), format_count(results, "result"))};
 }
 
 void add_problems(Document& document, const Study& study) {
-  DataTable table{"problems", "Cases with no figure, and warnings", {{"system"}, {"case"}, {"status"}, {"message"}}};
+  DataTable table{"problems", "Failed cases and warnings", {{"system"}, {"case"}, {"status"}, {"message"}}};
   std::map<std::string, std::vector<std::string>> findings;
   std::set<std::string> said;
   int64_t warned = 0;
@@ -46,7 +46,7 @@ void add_problems(Document& document, const Study& study) {
       table.rows.push_back({run.system, case_text, "warning", warning.text()});
     for (const Diagnostic& error : result.errors) {
       table.rows.push_back({run.system, case_text, "error", error.text()});
-      findings["failed"].push_back(fmt::format("{} on {} had an error: {}.", case_text, run.system, error));
+      findings["failed"].push_back(fmt::format("{} had an error: {}.", study.subject(run), error));
     }
     if (result.throughput) {
       warned += result.warnings.empty() ? 0 : 1;
@@ -55,7 +55,7 @@ void add_problems(Document& document, const Study& study) {
     const std::string reason =
         result.reasons.empty() ? "no reason was recorded" : fmt::format("{}", fmt::join(result.reasons, ". "));
     table.rows.push_back({run.system, case_text, name_of(result.status), reason});
-    std::string text = fmt::format("{} on {} {}: {}.", case_text, run.system, what_befell(result.status), reason);
+    std::string text = fmt::format("{} {}: {}.", study.subject(run), what_befell(result.status), reason);
     if (said.insert(text).second) findings[finding_kind(result.status)].push_back(std::move(text));
   }
   for (const auto& [kind, texts] : findings) document.add_findings(kind, texts);

@@ -144,7 +144,7 @@ void add_lambda_rows(DataTable& table, const GpusSeen& gpus) {
 
 void add_published(Document& document, const Study& study) {
   DataTable table{"published",
-                  "Published figures, not measured here",
+                  "Published results, not measured here",
                   {{"origin"},
                    {"system"},
                    {"gpus", "GPUs"},
@@ -162,9 +162,9 @@ void add_published(Document& document, const Study& study) {
   add_nvidia_rows(table, gpus);
   add_lambda_rows(table, gpus);
   if (table.rows.empty())
-    document.findings.push_back({"published", "There are no published figures for the hardware in these results."});
+    document.findings.push_back({"published", "There are no published results for the hardware in these results."});
   document.add(
-      {.title = "Published figures",
+      {.title = "Published results",
        .text =
            "What others report for the same GPUs, with other software on other machines. No ranking or cost uses them.",
        .tables = {table}});

@@ -30,8 +30,8 @@ void add_results(Document& document, const Study& study, const std::string& curr
                                              {"peak_bytes", "memory (bytes)"},
                                              {"watts"},
                                              {"bottleneck"},
-                                             {"per_hour", "cost an hour"},
-                                             {"per_million_samples", "cost a million"},
+                                             {"per_hour", "price/h"},
+                                             {"per_million_samples", "cost/1M"},
                                              {"currency"},
                                              {"basis"},
                                              {"reasons"},
@@ -41,7 +41,8 @@ void add_results(Document& document, const Study& study, const std::string& curr
                                              {"command"}});
   const std::span shown = std::span(metrics()).first(every_metric ? metrics().size() : 0);
   for (const Metric& metric : shown) table.columns.push_back({metric.field.key, metric.label});
-  DataTable commands{"commands", "The command behind each figure", {{"system"}, {"throughput"}, {"unit"}, {"command"}}};
+  table.columns.insert(table.columns.end(), {{"name"}, {"tags"}});
+  DataTable commands{"commands", "The command behind each result", {{"system"}, {"throughput"}, {"unit"}, {"command"}}};
   for (const Run& run : study.runs()) {
     const Result& result = *run.result;
     const auto& rate = result.throughput;
@@ -56,7 +57,7 @@ void add_results(Document& document, const Study& study, const std::string& curr
       // As they were given, and not as the study names the model.
       const auto& given = key == "model" ? result.settings.model : result.settings.size.config;
       const std::string value = key == "model" || key == "config" ? given.value_or("") : setting(run.settings, key);
-      row.emplace_back(value, parse_number<int>(value));
+      row.push_back(setting_cell(key, value));
     }
     row.insert(
         row.end(),
@@ -68,6 +69,7 @@ void add_results(Document& document, const Study& study, const std::string& curr
          fmt::format("{}", fmt::join(result.reasons, ". ")), result.settings.system.label.value_or(""),
          result.machine.host, result.started, run.command});
     for (const Metric& metric : shown) row.push_back(metric_cell(metric, result));
+    row.insert(row.end(), {name_in_suite(result).value_or(""), tags_text(result)});
     table.rows.push_back(std::move(row));
   }
   for (const Figure* figure : study.figures()) {
@@ -75,7 +77,7 @@ void add_results(Document& document, const Study& study, const std::string& curr
       commands.rows.push_back({figure->system, figure_cell(figure->rate.value), figure->unit, figure->command});
   }
   table.is_for_screens = true;
-  Section section{"Reproducing", "What was left to `auto` is pinned to what the machine chose."};
+  Section section{"Reproducing", "Settings that were left to `auto` are given as the values that were chosen."};
   section.tables.push_back(std::move(commands));
   section.tables.push_back(std::move(table));
   document.add(std::move(section));

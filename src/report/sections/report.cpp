@@ -45,22 +45,24 @@ Document build_report(const std::vector<Result>& results, const ReportRequest& r
   add_throughput(document, study);
   add_costs(document, study, request.prices, request.question);
   add_checkpoints(document, study, request.prices, request.question);
-  for (const auto add : {add_variants, add_scaling, add_caches, add_tenants, add_emulation, add_utilization,
-                         add_batches, add_step_time, add_measurements, add_timelines})
+  for (const auto add : {add_history, add_variants, add_scaling, add_caches, add_tenants, add_emulation,
+                         add_utilization, add_batches, add_step_time, add_measurements, add_timelines})
     add(document, study);
   if (request.published) add_published(document, study);
   add_problems(document, study);
   add_doubts(document, models, study.figures());
   add_case_tests(document, study);
+  if (request.with_gauges) add_gauges(document, study);
   add_systems(document, study);
   add_results(document, study, request.prices.currency, request.every_metric);
   for (const Diagnostic& problem : request.skipped)
     document.findings.push_back({"skipped", fmt::format("Skipped {}.", problem)});
 
-  // What a buyer asks first comes first, and the small print last.
-  const std::vector<std::string> first{"verdict",     "score",   "decision", "serving",     "sizing",      "interval",
-                                       "checkpoints", "fastest", "cheapest", "buy or rent", "utilization", "bottleneck",
-                                       "did not fit", "invalid", "failed",   "unsupported"};
+  // The first is the answer to what the results ask: the more particular a kind, the surer that it was the question.
+  const std::vector<std::string> first{
+      "verdict", "score",       "decision",   "change",      "serving",     "sizing",  "interval",   "utilization",
+      "storage", "checkpoints", "cheapest",   "fastest",     "buy or rent", "tenants", "scaling",    "history",
+      "cost",    "throughput",  "bottleneck", "did not fit", "invalid",     "failed",  "unsupported"};
   std::ranges::stable_sort(document.findings, {}, [&](const Finding& finding) {
     return std::tuple(std::ranges::find(first, finding.kind), finding.kind == "skipped", finding.kind == "warning");
   });

@@ -21,6 +21,7 @@ struct ReportRequest {
   // What could not be read.
   std::vector<Diagnostic> skipped;
   FrontMatter front;
+  bool with_gauges = false;
 };
 
 // Findings first, and then whichever sections the results support. Throws InputError.

@@ -26,7 +26,8 @@ const Projection* projection_of(const Figure& figure) {
 // The figures of one work on one system, by rank count, against those with the fewest ranks.
 class ScalingCurve {
  public:
-  ScalingCurve(const Figures& figures, std::string case_text) : base_(figures[0]), case_text_(std::move(case_text)) {
+  ScalingCurve(const Figures& figures, std::string case_text, std::string subject)
+      : base_(figures[0]), case_text_(std::move(case_text)), subject_(std::move(subject)) {
     chart = {.kind = "scaling",
              .title = heading_for(*base_) + ": scaling",
              .subtitle = shared_by(figures),
@@ -57,8 +58,8 @@ class ScalingCurve {
       const Figure& last = *way.back();
       most = std::max(most, ranks_of(&last));
       if (ranks_of(&last) > ranks_of(base_)) {
-        findings.push_back(fmt::format("{} on {}: {} ranks give {}x the throughput of {}, an efficiency of {}.",
-                                       listed({case_text_, name}), base_->system, ranks_of(&last),
+        findings.push_back(fmt::format("For {}, {} ranks give {}x the throughput of {}, an efficiency of {}.",
+                                       listed({subject_, name}, " with "), ranks_of(&last),
                                        format_figure(last.rate.value / base_->rate.value), ranks_of(base_),
                                        format_percent(last.rate.value / ideal(ranks_of(&last)))));
       }
@@ -105,6 +106,7 @@ class ScalingCurve {
 
   const Figure* base_;
   std::string case_text_;
+  std::string subject_;
   Keys way_keys_;
   std::vector<Figures> ways_;
 };
@@ -113,7 +115,8 @@ class ScalingCurve {
 
 void add_scaling(Document& document, const Study& study) {
   Section section{"Scaling",
-                  "Each rank keeps its batch. Percentages are efficiencies: throughput over the ideal line."};
+                  "This is weak scaling: each rank keeps its batch size. Percentages are scaling efficiencies, the "
+                  "throughput over the ideal line."};
   DataTable table{"scaling",
                   "Scaling",
                   {{"system"},
@@ -146,7 +149,9 @@ void add_scaling(Document& document, const Study& study) {
     const bool is_projected =
         std::ranges::any_of(figures, [](const Figure* one) { return projection_of(*one) != nullptr; });
     if (ranks_of(figures.back()) == 1 || (ranks_of(figures[0]) == ranks_of(figures.back()) && !is_projected)) continue;
-    ScalingCurve curve(figures, figures[0]->label(keys));
+    Keys varied = exchange_keys();
+    varied.emplace_back("ranks");
+    ScalingCurve curve(figures, figures[0]->label(keys), study.subject(*figures[0], varied));
     curve.fill(table, findings, assumptions);
     if (section.charts.size() <= kMostCharts) section.charts.push_back(std::move(curve.chart));
   }

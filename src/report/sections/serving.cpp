@@ -68,8 +68,8 @@ class ServingSection {
       if (!std::ranges::all_of(ours, is_other_model)) std::erase_if(ours, is_other_model);
       if (ours.empty()) {
         warnings_.push_back(
-            fmt::format("{} has no tuned result with the lengths and load of {} at {}, so that has no share.", label,
-                        endpoint->system, load_text(endpoint->result->settings)));
+            fmt::format("{} has no tuned result with the lengths and load of {} at {}, so the two are not compared.",
+                        label, endpoint->system, load_text(endpoint->result->settings)));
       }
       for (const Figure* own : ours) add_share(*endpoint, *own);
     }
@@ -98,9 +98,10 @@ class ServingSection {
   std::string money(const std::optional<double>& amount) const { return money_cell(amount, prices_->currency).text; }
 
   std::string offer_text(const ServingCandidate& one) const {
-    const std::string cost = one.per_million ? fmt::format(", for {} a million output tokens{}", money(one.per_million),
-                                                           one.tariff.empty() ? "" : " (" + one.tariff + ")")
-                                             : "";
+    const std::string cost = one.per_million
+                                 ? fmt::format(", for {} per million output tokens{}", money(one.per_million),
+                                               one.tariff.empty() ? "" : " (" + one.tariff + ")")
+                                 : "";
     return fmt::format("{} tokens/s at {}{}", format_figure(one.point.tokens_per_second), trial_load(*one.point.trial),
                        cost);
   }
@@ -207,10 +208,9 @@ class ServingSection {
   const Study* study_;
   const PriceBook* prices_;
   const CostQuestion* question_;
-  Section section_{
-      "LLM serving",
-      "Each point is one load. TTFT is the time to the first token, and TPOT a request's mean time per output "
-      "token. With fewer than 100 requests, a p99 is the slowest."};
+  Section section_{"LLM serving",
+                   "Each point is one load. TTFT is the time to the first token, and TPOT a request's mean time per "
+                   "output token. With fewer than 100 requests, a p99 is the slowest."};
   DataTable choices_{"serving",
                      "The most that each system serves within the limits",
                      {{"system"},
@@ -222,10 +222,10 @@ class ServingSection {
                       {"tpot_p99_ms", "TPOT p99"},
                       {"requests"},
                       {"tariff"},
-                      {"per_hour", "an hour"},
-                      {"per_million", "a million tokens"}}};
+                      {"per_hour", "price/h"},
+                      {"per_million", "cost/1M tokens"}}};
   DataTable shares_{"endpoint-share",
-                    "Each endpoint beside the tuned engine",
+                    "Each endpoint against the tuned engine",
                     {{"endpoint"},
                      {"model"},
                      {"load"},

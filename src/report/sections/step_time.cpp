@@ -129,13 +129,14 @@ void find_bottlenecks(Document& document, const Figures& figures, const Study& s
     if (!limit.kind && !limit.why) continue;
     std::string verdict = limit.kind ? "limited by " + name_of(*limit.kind) : "not tested for a bottleneck";
     if (limit.kind == BottleneckKind::kMemory) verdict += " bandwidth";
-    const std::string example = fmt::format("{} on {}", alike[0]->label(study.distinguishing_keys()), alike[0]->system);
-    std::string text = alike.size() == 1 ? fmt::format("{} is {}", example, verdict)
-                                         : fmt::format("{} of {} cases are {}. In {}", format_count(std::ssize(alike)),
-                                                       format_count(std::ssize(figures)), verdict, example);
-    text += ": " + limit.why.value_or("no evidence was recorded") + ".";
+    const std::string example = study.subject(*alike[0]);
+    std::string text = alike.size() == 1
+                           ? fmt::format("{} is {}", example, verdict)
+                           : fmt::format("{} of {} cases are {}. For example, in {}", format_count(std::ssize(alike)),
+                                         format_count(std::ssize(figures)), verdict, example);
+    text += (alike.size() == 1 ? ": " : ", ") + limit.why.value_or("no evidence was recorded") + ".";
     if (limit.remedy && limit.kind != BottleneckKind::kCompute)
-      text += fmt::format(" {}: {}.", limit.kind ? "To go faster" : "To tell", *limit.remedy);
+      text += fmt::format(" {}: {}.", limit.kind ? "To go faster" : "To find out", *limit.remedy);
     findings.push_back(std::move(text));
   }
   document.add_findings("bottleneck", findings);
@@ -145,7 +146,7 @@ void find_bottlenecks(Document& document, const Figures& figures, const Study& s
 
 void add_step_time(Document& document, const Study& study) {
   Section section{"Where the time goes",
-                  "From each figure's first run. Layers and the roofline come from runs with --profile."};
+                  "From each case's first run. Layers and the roofline come from runs with --profile."};
   DataTable shares{
       "bottlenecks",
       "Bottlenecks",

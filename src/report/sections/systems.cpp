@@ -24,7 +24,7 @@ void add_systems(Document& document, const Study& study) {
         table.rows.push_back({own[0]->system, item, text});
     }
   }
-  Section section{"Systems", "As rank 0's worker saw them."};
+  Section section{"Systems", "This is the hardware and software that rank 0 saw."};
   section.tables.push_back(std::move(table));
   document.add(std::move(section));
 }

@@ -82,13 +82,11 @@ std::string tenants_finding(const std::vector<TenantRates>& tenants) {
   const Figure& first = *tenants[0].together;
   const bool is_one_system =
       std::ranges::all_of(tenants, [&](const TenantRates& one) { return one.together->system == first.system; });
-  return fmt::format(
-      "{} at once on {}: {}.", format_count(std::ssize(tenants), "tenant"),
-      is_one_system ? first.system : owner_of(*first.result),
-      listed({gain > 0 ? fmt::format("they do {}x the work of the whole device", format_figure(gain))
-                       : "there is no result of the whole device to set them against",
-              slowest > 0 ? fmt::format("the worst hit takes {}x as long as alone", format_figure(slowest)) : ""},
-             ", and "));
+  return fmt::format("{} ran at once on {}.{}{}", format_count(std::ssize(tenants), "tenant"),
+                     is_one_system ? first.system : owner_of(*first.result),
+                     slowest > 0 ? fmt::format(" The worst slowdown is {}x.", format_figure(slowest)) : "",
+                     gain > 0 ? fmt::format(" Together they do {}x the work of the whole device.", format_figure(gain))
+                              : " Add a result of the whole device to see the gain over it.");
 }
 
 }  // namespace
@@ -110,7 +108,8 @@ void add_tenants(Document& document, const Study& study) {
   }
 
   Section section{
-      "Tenants", "Tenants on slices of one machine. The whole device is its best figure for the same work and engine."};
+      "Tenants",
+      "Tenants run on slices of one machine. The whole device is its best result for the same work and engine."};
   DataTable table{"tenants",
                   "Tenants",
                   {{"system"},

@@ -23,13 +23,16 @@ std::string rate_with_settings(const Figure& figure, const Keys& keys) {
          (settings.empty() ? "" : " (" + settings + ")");
 }
 
-std::string best_of_one_system(const Figures& work, const Keys& keys) {
+std::string best_of_one_system(const Figures& work, const Keys& keys, const Study& study) {
   std::vector<std::string> bests;
-  for (const Figures& alike : group_by(work, engine_of)) {
+  const std::vector<Figures> engines = group_by(work, engine_of);
+  for (const Figures& alike : engines) {
     const std::string engine = engine_of(alike[0]);
-    bests.push_back(rate_with_settings(*fastest_of(alike), keys) + (engine.empty() ? "" : " on " + engine));
+    bests.push_back(rate_with_settings(*fastest_of(alike), keys) +
+                    (engine.empty() || engines.size() == 1 ? "" : " with the " + engine + " engine"));
   }
-  return fmt::format("{} reaches {}.", work[0]->system, join(bests, ", and "));
+  return fmt::format("{}{} reaches {}.", work_text(*work[0], study), study.on_system(work[0]->system),
+                     join(bests, ", and "));
 }
 
 std::string ranking_of(const Figures& work, const Keys& keys) {
@@ -48,11 +51,12 @@ std::string ranking_of(const Figures& work, const Keys& keys) {
   bests = fastest_first(bests);
   const Estimate& first = bests[0]->rate;
   const Estimate& second = bests[1]->rate;
-  std::string text = fmt::format("{} is fastest{}, at {}, which is {}x the next, {}.", bests[0]->system,
-                                 engine.empty() ? "" : " on " + engine, rate_with_settings(*bests[0], keys),
-                                 format_figure(first.value / second.value), bests[1]->system);
+  std::string text =
+      fmt::format("{} is fastest{}, at {}, which is {}x the next, {}.", bests[0]->system,
+                  group_by(work, engine_of).size() == 1 ? "" : " on " + engine, rate_with_settings(*bests[0], keys),
+                  format_figure(first.value / second.value), bests[1]->system);
   if (first.low.value_or(first.value) <= second.high.value_or(second.value))
-    text += " Their intervals overlap, so the order is not certain.";
+    text += " Their confidence intervals overlap, so the order is not certain.";
   if (left_out > 0)
     text += fmt::format(" {} with no {} result {} not ranked.", format_count(left_out, "system"), engine,
                         left_out == 1 ? "is" : "are");
@@ -66,13 +70,14 @@ void find_fastest(Document& document, const Study& study) {
   std::vector<std::string> others;
   for (const Figures& work : works) {
     const Keys keys = varying_keys(work, {"engine"});
-    const bool is_alone = group_by(work, &Figure::system).size() == 1;
-    (is_alone ? others : rankings)
-        .push_back(fmt::format("{}: {}", work_text(*work[0], study),
-                               is_alone ? best_of_one_system(work, keys) : ranking_of(work, keys)));
+    if (group_by(work, &Figure::system).size() == 1) {
+      others.push_back(best_of_one_system(work, keys, study));
+    } else {
+      rankings.push_back(fmt::format("For {}, {}", work_text(*work[0], study), ranking_of(work, keys)));
+    }
   }
-  rankings.insert(rankings.end(), others.begin(), others.end());
   document.add_findings("fastest", rankings);
+  document.add_findings("throughput", others);
 }
 
 Chart throughput_chart(const Figures& all) {
@@ -97,28 +102,28 @@ Chart throughput_chart(const Figures& all) {
   }
   chart.options["order"] = engines;
   if (all.size() > figures.size())
-    chart.subtitle = listed({chart.subtitle, fmt::format("{} of {} figures, each system's best first", figures.size(),
+    chart.subtitle = listed({chart.subtitle, fmt::format("{} of {} cases, each system's best first", figures.size(),
                                                          format_count(std::ssize(all)))},
                             "; ");
   return chart;
 }
 
 DataTable throughput_table(const Figures& figures, const Study& study) {
-  DataTable table{.name = "throughput", .title = "Throughput", .columns = {{"system"}}};
-  for (const std::string& key : study.distinguishing_keys()) table.columns.push_back({key});
+  DataTable table{.name = "throughput", .title = "Throughput", .columns = {setting_column("system")}};
+  for (const std::string& key : study.distinguishing_keys()) table.columns.push_back(setting_column(key));
   table.columns.insert(table.columns.end(),
-                       {{"throughput"}, {"unit"}, {"low", "95% low"}, {"high", "95% high"}, {"runs"}});
+                       {{"throughput"}, {"unit"}, {"low", "95% low"}, {"high", "95% high"}, {"runs"}, {"name"}});
   for (const Figure* figure : figures) {
     auto& row = table.rows.emplace_back(1, figure->system);
     for (const std::string& key : study.distinguishing_keys()) {
       const std::string value = setting(figure->settings, key);
       const bool lowered = key == "batch" && figure->result->settings.batch_rule == BatchRule::kLowered;
-      row.emplace_back(value + (lowered ? "*" : ""), parse_number<int>(value));
+      row.push_back(lowered ? Cell(value + "*", parse_number<int>(value)) : setting_cell(key, value));
       if (lowered) table.note = "* lowered from the model's usual batch to suit the device";
     }
-    row.insert(row.end(),
-               {Cell(short_figure(figure->rate.value), figure->rate.value), figure->unit, figure_cell(figure->rate.low),
-                figure_cell(figure->rate.high), count_cell(std::ssize(figure->runs))});
+    row.insert(row.end(), {figure_cell(figure->rate.value), figure->unit, figure_cell(figure->rate.low),
+                           figure_cell(figure->rate.high), count_cell(std::ssize(figure->runs)),
+                           name_in_suite(*figure->result).value_or("")});
   }
   return table;
 }
@@ -161,9 +166,10 @@ void add_throughput(Document& document, const Study& study) {
   find_fastest(document, study);
   Figures figures = study.figures();
   std::erase_if(figures, [](const Figure* figure) { return figure->result->settings.tenant.has_value(); });
-  Section section{"Throughput",
-                  "Black lines are 95% intervals. That of a single run covers only the scatter of its steps; repeats "
-                  "also show how much runs differ. A batch marked * was lowered to suit the device."};
+  Section section{
+      "Throughput",
+      "Black lines are 95% confidence intervals (CI). For a single run they cover only the variation between steps; "
+      "with --repeat they also cover the variation between runs. A batch marked * was lowered to suit the device."};
   for (const Figures& alike :
        group_by(figures, [](const Figure* one) { return std::pair(heading_for(*one), one->unit); })) {
     // A probe has its own tables.

@@ -14,8 +14,8 @@ constexpr size_t kMostStrips = 128;
 Chart utilization_chart(const Figure& figure, const Study& study) {
   const Result& result = *figure.result;
   Chart chart{"strips",
-              "Utilisation of each rank: " + figure.label(study.distinguishing_keys()),
-              "On " + figure.system,
+              "Utilisation of each rank in " + study.subject(figure),
+              shared_by({&figure}),
               {{"x", "time since the clock started (s)"}}};
   chart.commands = {figure.command};
   std::vector<const RankFacts*> ranks;

@@ -66,7 +66,7 @@ void add_verdicts(Document& document, const std::vector<Result>& results) {
   DataTable table{
       "scores",
       "Scores",
-      {{"system"}, {"suite"}, {"score"}, {"cases", "cases with a figure"}, {"needed", "cases needed"}, {"started"}}};
+      {{"system"}, {"suite"}, {"score"}, {"cases", "valid cases"}, {"needed", "cases needed"}, {"started"}}};
   for (const SuiteScore& score : scores)
     table.rows.push_back({score.system, score.suite, figure_cell(score.value), count_cell(score.cases),
                           count_cell(score.needed), score.started});

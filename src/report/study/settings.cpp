@@ -33,11 +33,13 @@ std::string phrase_for(const std::string& key, const std::string& value) {
   if (key == "image_size") return value + " px";
   if (key == "quantize") return value + " weights";
   if (key == "concurrency") return value + (value == "1" ? " user" : " users");
-  if (const auto number = parse_number<double>(value)) {
-    if (key == "rate") return fmt::format("{:g} requests/s", *number);
-    if (key == "ttft_limit" || key == "tpot_limit")
-      return fmt::format("{} within {}", key == "ttft_limit" ? "TTFT" : "TPOT", format_seconds(*number));
-  }
+  if (key == "rate") return readable_value(key, value);
+  if (key == "emulate") return "emulating " + readable_value(key, value);
+  if (key == "kv_cache") return "KV cache " + readable_value(key, value);
+  if (key == "latency_limit") return "p99 within " + readable_value(key, value);
+  if (key == "ttft_limit" || key == "tpot_limit")
+    return fmt::format("{} within {}", key == "ttft_limit" ? "TTFT" : "TPOT", readable_value(key, value));
+  if (key == "no_decode") return "not decoded";
   std::string name = key;
   std::ranges::replace(name, '_', ' ');
   if (key.ends_with("threads") || key == "ranks")
@@ -130,6 +132,15 @@ Keys keys_of(const Settings& settings) {
   std::set<std::string> keys;
   for (const auto& [key, value] : settings) keys.insert(key);
   return in_spoken_order(keys);
+}
+
+std::string readable_value(const std::string& key, const std::string& value) {
+  const auto number = parse_number<double>(value);
+  if (!number) return value;
+  if (key == "rate") return fmt::format("{:g} requests/s", *number);
+  if (key == "emulate") return format_figure(*number) + " images/s";
+  if (key == "kv_cache") return format_bytes(*number);
+  return key.ends_with("_limit") ? format_seconds(*number) : value;
 }
 
 std::string describe(const Settings& settings, const Keys& keys) {

@@ -35,6 +35,8 @@ Settings work_of(const Settings& settings);
 Keys varying_keys(const std::vector<const Settings*>& all);
 Keys keys_of(const Settings& settings);
 
+// With its unit where the number alone would not say: "20.0 ms".
+std::string readable_value(const std::string& key, const std::string& value);
 // "resnet50 train, torch, fp32, batch 16", of these keys.
 std::string describe(const Settings& settings, const Keys& keys);
 

@@ -51,6 +51,21 @@ void drop_variant_keys(Keys& keys) {
   std::erase_if(keys, [](const std::string& key) { return role_of(key) == KeyRole::kVariant; });
 }
 
+// "resnet50 training (fp32, batch 16)"
+std::string in_words(const Settings& settings, Keys keys) {
+  static const std::map<std::string, std::string> nouns{{"train", "training"},
+                                                        {"infer", "inference"},
+                                                        {"data", "the input pipeline"},
+                                                        {"probe", "the probe"},
+                                                        {"checkpoint", "state"}};
+  const std::string mode = setting(settings, "mode");
+  std::erase_if(keys, [](const std::string& key) { return key == "model" || key == "mode" || key == "origin"; });
+  keys.insert(keys.begin(), "origin");
+  const std::string details = describe(settings, keys);
+  return std::string(trim(setting(settings, "model") + " " + (nouns.contains(mode) ? nouns.at(mode) : mode))) +
+         (details.empty() ? "" : " (" + details + ")");
+}
+
 }  // namespace
 
 std::vector<double> Figure::rates() const {
@@ -68,7 +83,7 @@ std::string Figure::label(const Keys& keys) const {
   return describe(marked, keys);
 }
 
-Study::Study(const std::vector<Result>& results, const ModelNames& models) : first_(results.data()) {
+Study::Study(const std::vector<Result>& results, const ModelNames& models) : results_(&results) {
   runs_.reserve(results.size());
   RunList in_time;
   for (const Result& result : results) {
@@ -99,6 +114,56 @@ Study::Study(const std::vector<Result>& results, const ModelNames& models) : fir
   }
   for (const char* key : {"engine", "precision", "batch"}) telling[key];
   distinguishing_keys_ = keys_of(telling);
+  find_telling_keys();
+}
+
+void Study::find_telling_keys() {
+  const auto model_of = [](const Run* run) {
+    return std::pair(setting(run->settings, "model"), setting(run->settings, "mode"));
+  };
+  has_many_systems_ =
+      std::ranges::any_of(figures_, [&](const Figure& one) { return one.system != figures_[0].system; }) ||
+      std::ranges::any_of(runs_, [&](const Run& one) { return owner_of(*one.result) != owner_of(*runs_[0].result); });
+  for (const Figures& alike : group_by(figures(), model_of)) {
+    const auto [model, mode] = model_of(alike[0]);
+    std::set<Settings> works;
+    for (const Figure* figure : alike) works.insert(work_of(figure->settings));
+    std::vector<const Settings*> each;
+    each.reserve(works.size());
+    for (const Settings& work : works) each.push_back(&work);
+    telling_keys_[{"", model, mode}] = varying_keys(each);
+    for (const Figures& own : group_by(alike, &Figure::system)) {
+      Keys keys = varying_keys(own);
+      const auto kinds_by = [&](const Keys& some) {
+        return group_by(own, [&](const Figure* figure) { return describe(figure->settings, some); }).size();
+      };
+      // These mostly follow from the ranks, the emulation or the cache.
+      for (const char* follower :
+           {"decode_threads", "read_threads", "threads", "no_decode", "precision", "engine", "device", "batch"}) {
+        Keys fewer = keys;
+        const bool was_asked_for = std::ranges::all_of(own, [&](const Figure* figure) {
+          const auto asked = figure->result->requested.find(follower);
+          return asked != figure->result->requested.end() && asked->second != "auto";
+        });
+        if (!was_asked_for && std::erase(fewer, follower) > 0 && kinds_by(fewer) == kinds_by(keys)) keys = fewer;
+      }
+      telling_keys_[{own[0]->system, model, mode}] = keys;
+    }
+  }
+}
+
+std::string Study::subject(const Run& run, const Keys& except) const {
+  const auto found = telling_keys_.find({run.system, setting(run.settings, "model"), setting(run.settings, "mode")});
+  // A run with no result took no part in finding those.
+  Keys keys = found == telling_keys_.end() || !run.result->throughput ? distinguishing_keys_ : found->second;
+  std::erase_if(keys, [&](const std::string& key) { return contains(except, key); });
+  const std::optional<std::string> name = name_in_suite(*run.result);
+  return (name ? *name + ": " : "") + in_words(run.settings, keys) + on_system(run.system);
+}
+
+std::string Study::work_text(const Run& run) const {
+  const auto found = telling_keys_.find({"", setting(run.settings, "model"), setting(run.settings, "mode")});
+  return in_words(work_of(run.settings), found == telling_keys_.end() ? distinguishing_keys_ : found->second);
 }
 
 void Study::drop_burn_in_figures() {
@@ -123,6 +188,19 @@ Figures Study::plain_figures() const {
 
 std::string owner_of(const Result& result) {
   return result.settings.system.label.value_or(result.machine.host.empty() ? "unnamed" : result.machine.host);
+}
+
+bool may_be_run_of(const Run& failure, const Run& measured, const Keys& across) {
+  const auto& place = failure.result->suite;
+  const Settings theirs = without_defaults(measured.settings);
+  if (place && measured.result->suite && place->title != measured.result->suite->title) return false;
+  return std::ranges::all_of(without_defaults(without(failure.settings, across)), [&](const auto& entry) {
+    const auto& [key, value] = entry;
+    const bool defines_it = role_of(key) == KeyRole::kWork ||
+                            (failure.result->requested.contains(key) && failure.result->requested.at(key) != "auto" &&
+                             contains({"engine", "batch", "ranks", "concurrency", "rate", "cache"}, key));
+    return !defines_it || setting(theirs, key) == value || (key == "precision" && value == "amp");
+  });
 }
 
 Keys varying_keys(const Figures& figures, const Keys& except) {

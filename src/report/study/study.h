@@ -3,9 +3,11 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
+#include "analysis/identity/runs.h"
 #include "analysis/statistics/repeats.h"
 #include "report/study/model_names.h"
 #include "report/study/settings.h"
@@ -45,7 +47,7 @@ class Study {
   // One for each result, in order.
   const std::vector<Run>& runs() const { return runs_; }
   // Its place among the results that the study was made of.
-  size_t index_of(const Result& result) const { return &result - first_; }
+  size_t index_of(const Result& result) const { return &result - results_->data(); }
   Figures figures() const;
   // A certificate has its own account of them.
   void drop_burn_in_figures();
@@ -53,9 +55,23 @@ class Study {
   Figures plain_figures() const;
   // The model, the mode, and whatever else varies here, apart from what the systems' names tell.
   const Keys& distinguishing_keys() const { return distinguishing_keys_; }
+  const std::vector<Result>& results() const { return *results_; }
+
+  // For a sentence: "resnet50 training (cold cache, 2 ranks) on filer". It names only what tells the case from others
+  // of that model on that system, apart from `except`, and the system only if there are several.
+  std::string subject(const Run& run, const Keys& except = {}) const;
+  // The same with no system, and only the settings that make it other work.
+  std::string work_text(const Run& run) const;
+  // " on filer", or nothing if there is one system.
+  std::string on_system(const std::string& system) const { return has_many_systems_ ? " on " + system : ""; }
 
  private:
-  const Result* first_;
+  void find_telling_keys();
+
+  const std::vector<Result>* results_;
+  bool has_many_systems_ = false;
+  // By system, model and mode. With no system, those of the work.
+  std::map<std::tuple<std::string, std::string, std::string>, Keys> telling_keys_;
   std::vector<Run> runs_;
   std::vector<Figure> figures_;
   Keys distinguishing_keys_;
@@ -63,6 +79,9 @@ class Study {
 
 // The label, or else the host.
 std::string owner_of(const Result& result);
+
+// Whether a run that gave no result, and so has left some settings open, was one of that case.
+bool may_be_run_of(const Run& failure, const Run& measured, const Keys& across = {});
 
 // Those that vary among the figures, apart from `except` and from what the systems' names tell.
 Keys varying_keys(const Figures& figures, const Keys& except = {});

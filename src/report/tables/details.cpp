@@ -22,7 +22,7 @@ DataTable peaks_table(const Result& result) {
     table.rows.push_back({peak.name, rate_cell(peak.measured, peak.unit), rate_cell(peak.data_sheet, peak.unit),
                           peak.data_sheet ? share_cell(peak.measured / *peak.data_sheet) : Cell()});
   }
-  if (result.peak.source) table.note = fmt::format("The stated figures are from the {}.", *result.peak.source);
+  if (result.peak.source) table.note = fmt::format("The stated peaks are from the {}.", *result.peak.source);
   return table;
 }
 
@@ -123,7 +123,7 @@ DataTable projection_table(const Projection& projection, const std::string& unit
   for (const ProjectedPoint& point : projection.points)
     table.rows.push_back(
         {count_cell(point.ranks), figure_cell(point.value), unit, figure_cell(point.low), figure_cell(point.high)});
-  table.note = "A projection, not a measurement.";
+  table.note = "These values are projected, and were not measured.";
   return table;
 }
 

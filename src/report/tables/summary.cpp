@@ -25,7 +25,7 @@ std::string throughput_of(const Result& result) {
   if (result.settings.ranks > 1 && result.settings.mode != Mode::kProbe)
     text += fmt::format(" over all {} ranks", result.settings.ranks.value_or(1));
   if (const std::string interval = interval_of(result); !interval.empty())
-    text += fmt::format(" (95% interval {})", interval);
+    text += fmt::format(" (95% CI {})", interval);
   if (result.throughput_per_rank)
     text +=
         fmt::format("; {} for each {}", format_figure(*result.throughput_per_rank), result.on_gpu() ? "GPU" : "rank");
@@ -69,7 +69,7 @@ std::string power_of(const Result& result) {
 std::string cost_of(const Result& result) {
   const Cost& cost = result.cost;
   if (!cost.per_million_samples || !cost.per_hour) return "";
-  return fmt::format("{} a million {}, at {} an hour for {}", money_of(result, *cost.per_million_samples),
+  return fmt::format("{} per million {}, at {} an hour for {}", money_of(result, *cost.per_million_samples),
                      noun_of(result.model.unit), money_of(result, *cost.per_hour), cost.basis.value_or(""));
 }
 
@@ -104,8 +104,8 @@ std::string window_of(const Result& result) {
     return fmt::format("{} in {}", format_count(*window.steps, "step"), format_seconds(result.seconds.value_or(0)));
   std::string text = fmt::format("{} in {}, after {} of warm-up", format_count(*window.steps, "step"),
                                  format_seconds(result.seconds.value_or(0)), window.warmup_steps.value_or(0));
-  if (window.stopped_by == StopReason::kSteady) text += "; stopped once the figure was steady";
-  if (window.stopped_by == StopReason::kTimeLimit) text += "; stopped after a minute, before the figure was steady";
+  if (window.stopped_by == StopReason::kSteady) text += "; stopped once the throughput was steady";
+  if (window.stopped_by == StopReason::kTimeLimit) text += "; stopped after a minute, before the throughput was steady";
   if (window.stopped_by == StopReason::kEpochs) {
     text += fmt::format("; {} in {}", format_count(result.samples.value_or(0), "image"),
                         format_count(result.settings.length.epochs.value_or(1), "epoch"));
@@ -158,14 +158,15 @@ std::string exchange_of(const Result& result) {
   Parts parts;
   if (link.transport) parts.push_back(*link.transport);
   if (link.sent_bytes_per_step && result.settings.exchange.shard > Shard::kNone) {
-    parts.push_back(format_bytes(static_cast<double>(*link.sent_bytes_per_step)) + " sent by each rank a step");
+    parts.push_back(format_bytes(static_cast<double>(*link.sent_bytes_per_step)) + " sent per rank per step");
   } else if (link.bytes_per_step) {
     parts.push_back(format_bytes(static_cast<double>(*link.bytes_per_step)) + " a step");
   }
   if (link.bytes_per_step && link.bus_bytes_per_second)
     parts.push_back("bus bandwidth " + per_second(*link.bus_bytes_per_second));
   if (link.exposed_seconds && result.seconds) {
-    parts.push_back(format_percent(*link.exposed_seconds / *result.seconds) + " of the time not hidden behind compute");
+    parts.push_back(format_percent(*link.exposed_seconds / *result.seconds) +
+                    " of the time exposed (not overlapped with compute)");
   }
   return join(parts, ", ");
 }
@@ -192,10 +193,9 @@ std::string learning_of(const Result& result) {
 std::string profile_of(const Result& result) {
   if (!result.profile || !result.peak.memory_bytes_per_second) return "";
   const Profile& profile = *result.profile;
-  return fmt::format(
-      "a profiled step takes {}: {} in layers bound by arithmetic, and {} in layers bound by memory ({})",
-      format_seconds(profile.seconds), format_percent(profile.arithmetic_share), format_percent(profile.memory_share),
-      format_rate(*result.peak.memory_bytes_per_second, "B/s"));
+  return fmt::format("a profiled step takes {}: {} in compute-bound layers, and {} in memory-bound layers ({})",
+                     format_seconds(profile.seconds), format_percent(profile.arithmetic_share),
+                     format_percent(profile.memory_share), format_rate(*result.peak.memory_bytes_per_second, "B/s"));
 }
 
 // "TTFT", of "TTFT p50".
@@ -252,6 +252,7 @@ std::string title_of(const Case& settings) {
   if (settings.engine && settings.engine != kAutoEngine) parts.push_back(*settings.engine);
   if (settings.emulate) parts.push_back(fmt::format("emulating {} images/s", format_figure(*settings.emulate)));
   if (settings.device != "auto") parts.push_back(settings.device.text());
+  if (settings.searches_ranks && !settings.ranks) parts.emplace_back("as many ranks as the storage feeds");
   if (settings.ranks > 1) parts.push_back(fmt::format("{} ranks", settings.ranks.value_or(1)));
   if (settings.threads && settings.computes())
     parts.push_back(format_count(*settings.threads, "thread") + (settings.ranks > 1 ? " each" : ""));
@@ -273,6 +274,8 @@ std::string title_of(const Case& settings) {
   if (settings.checkpoints.to) parts.push_back("to " + *settings.checkpoints.to);
   if (settings.mode != Mode::kProbe && settings.mode != Mode::kCheckpoint && !settings.serves_tokens())
     parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
+  if (settings.input.cache.value_or(Cache::kAsFound) != Cache::kAsFound)
+    parts.push_back(name_of(settings.input.cache.value_or(Cache::kAsFound)) + " cache");
   if (settings.input.no_decode) parts.emplace_back("not decoded");
   if (settings.tenant) parts.insert(parts.begin(), tenant_of(settings));
   return printable((settings.system.label ? *settings.system.label + ": " : "") + join(parts, ", "));
@@ -310,7 +313,7 @@ std::string machine_of(const Machine& machine) {
 SummaryLines summary_lines(const Result& result) {
   const bool is_offline = result.settings.serving.scenario.value_or(Scenario::kOffline) == Scenario::kOffline;
   SummaryLines lines{{"throughput", throughput_of(result)},
-                     {"arithmetic", arithmetic_of(result)},
+                     {"FLOP/s", arithmetic_of(result)},
                      {"utilisation", utilization_of(result)},
                      {"accuracy", accuracy_of(result)},
                      {"timed", result.settings.mode == Mode::kCheckpoint ? "" : window_of(result)},
@@ -337,7 +340,7 @@ SummaryLines summary_lines(const Result& result) {
                              {result.checkpoint.restored_step ? "restored" : "read back", read_back_text(result)},
                              {"storage", storage_of(result)},
                              {"read time", result.storage.cache == Cache::kWarm ? "" : values_on("read time", result)},
-                             {"exchange", exchange_of(result)},
+                             {"network", exchange_of(result)},
                              {"profile", profile_of(result)},
                              {"bottleneck", limit.kind || limit.why ? verdict : ""},
                              {"advice", limit.remedy.value_or("")},

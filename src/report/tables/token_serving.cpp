@@ -60,7 +60,7 @@ std::string goodput_text(const Result& result) {
   if (!result.generation.goodput || trial == nullptr) return "";
   std::string text = format_figure(*result.generation.goodput) + " requests/s within the limits";
   if (const MetricInterval* interval = interval_for(result, "generation.goodput")) {
-    text += fmt::format(" (95% interval {} to {})", format_figure(interval->low.value_or(0)),
+    text += fmt::format(" (95% CI {} to {})", format_figure(interval->low.value_or(0)),
                         format_figure(interval->high.value_or(0)));
   }
   if (result.serving.capacity) return text;

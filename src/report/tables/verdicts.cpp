@@ -104,7 +104,7 @@ std::vector<std::string> score_texts(const std::vector<SuiteScore>& scores) {
   for (const SuiteScore& score : scores) {
     const std::string figure =
         score.value ? fmt::format("{} times the reference", format_figure(*score.value))
-                    : fmt::format("withheld, as only {} of the {} cases have a figure for the suite's own work",
+                    : fmt::format("withheld, as only {} of the {} cases have a valid result for the suite's own work",
                                   score.cases, score.needed);
     const std::string run =
         scores.front().started == scores.back().started ? "" : ", in the run that began at " + score.started;

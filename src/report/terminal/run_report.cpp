@@ -25,7 +25,7 @@ void add_details(Section& section, const Result& result) {
 Section summary_section(const Result& result) {
   Section section{.title = title_of(result.settings), .tables = {{.is_list = true}}};
   const SummaryLines lines =
-      result.throughput ? summary_lines(result) : SummaryLines{{"no figure", name_of(result.status)}};
+      result.throughput ? summary_lines(result) : SummaryLines{{"no result", name_of(result.status)}};
   for (const auto& [label, text] : lines) section.tables[0].rows.push_back({label, text});
   if (!result.throughput) return section;
   if (DataTable ranks = ranks_table(result); !ranks.rows.empty()) section.tables.push_back(std::move(ranks));
@@ -74,7 +74,25 @@ void add_suite_verdicts(Document& document, const std::vector<Result>& results) 
 
 bool has_checks(const Result& result) { return result.is_check() || (result.suite && !result.suite->checks.empty()); }
 
+bool has_tenants(const RunOfResults& run, const std::vector<Result>& results) {
+  return std::ranges::any_of(run.members, [&](size_t i) { return results[i].settings.phase == SharePhase::kAlone; });
+}
+
 }  // namespace
+
+std::vector<std::string> names_in_text_report(const std::vector<Result>& results) {
+  std::vector<bool> is_tenant(results.size());
+  for (const RunOfResults& run : runs_among(results)) {
+    if (!has_tenants(run, results)) continue;
+    for (const size_t i : run.members) is_tenant[i] = true;
+  }
+  std::vector<std::string> names;
+  names.reserve(results.size());
+  for (size_t i = 0, row = 0; i < results.size(); ++i)
+    names.push_back(is_tenant[i] || has_checks(results[i]) ? title_of(results[i].settings)
+                                                           : fmt::format("case {}", ++row));
+  return names;
+}
 
 std::string text_report(const std::vector<Result>& results) {
   if (std::ranges::any_of(results, has_checks)) {
@@ -90,8 +108,7 @@ std::string text_report(const std::vector<Result>& results) {
   std::vector<std::pair<std::string, std::vector<Result>>> shared_runs;
   std::vector<bool> is_tenant(results.size());
   for (const RunOfResults& run : runs_among(results)) {
-    if (std::ranges::none_of(run.members, [&](size_t i) { return results[i].settings.phase == SharePhase::kAlone; }))
-      continue;
+    if (!has_tenants(run, results)) continue;
     auto& tenants = shared_runs.emplace_back(run.started, std::vector<Result>()).second;
     for (const size_t i : run.members) {
       tenants.push_back(results[i]);

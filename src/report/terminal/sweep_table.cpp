@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/scaling/ratios.h"
+#include "analysis/statistics/repeats.h"
 #include "analysis/verdicts/storage_evidence.h"
 #include "base/contains.h"
 #include "base/text/units.h"
@@ -28,8 +29,8 @@ constexpr std::array kDefining{"label", "model", "mode",    "engine", "device", 
                                "batch", "ranks", "threads", "data",   "cache"};
 
 // A language model's server has more metrics than a line has room for.
-constexpr std::array kServersColumns{"requests/s", "TTFT p50",        "TTFT p99",   "TPOT p50",      "TPOT p99",
-                                     "goodput",    "failed requests", "perplexity", "cost a million"};
+constexpr std::array kServersColumns{"requests/s", "TTFT p50",        "TTFT p99",   "TPOT p50", "TPOT p99",
+                                     "goodput",    "failed requests", "perplexity", "cost/1M"};
 
 std::string cell_of(const Json& settings, const std::string& key) {
   const Json& value = settings.at(key);
@@ -38,6 +39,8 @@ std::string cell_of(const Json& settings, const std::string& key) {
   if (key == "batch" && settings.at("batch_rule") == name_of(BatchRule::kLowered)) return value.dump() + "*";
   if (const Json least = settings.value("least_" + key, Json()); least.is_number())
     return lengths_text(least.get<int>(), value);
+  if (value.is_number() && key.ends_with("_limit")) return format_seconds(value);
+  if (value.is_number() && key == "emulate") return format_figure(value);
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
@@ -126,8 +129,8 @@ void add_figure_columns(const Results& results, DataTable& table) {
     return r.throughput && r.settings.mode != Mode::kProbe ? format_figure(r.throughput->value) : "";
   });
   add("", [&](const Result& r) { return units.size() > 1 && r.settings.mode != Mode::kProbe ? r.model.unit : ""; });
-  add("figure", [](const Result& r) { return r.settings.mode == Mode::kProbe ? figure_of(r) : ""; });
-  add("95% interval", interval_of);
+  add("result", [](const Result& r) { return r.settings.mode == Mode::kProbe ? figure_of(r) : ""; });
+  add("95% CI", interval_of);
   add("origin", [](const Result& r) { return r.origin == Origin::kMeasured ? "" : name_of(r.origin); });
   const auto scaling = scaling_of(results);
   add_column(table, "speed-up", [&](size_t row) {
@@ -161,8 +164,40 @@ bool are_apart(const Result& one, const Result& other) {
   return a.low && a.high && b.low && b.high && (a.high < b.low || b.high < a.low);
 }
 
-std::vector<std::string> remarks_on(const Results& results) {
+// One for each case that one command has repeated.
+std::vector<std::string> means_of_repeats(const Results& results) {
+  std::map<std::string, size_t> places;
+  std::vector<std::vector<size_t>> cases;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].throughput || !results[i].requested.contains("repeat")) continue;
+    Case settings = results[i].settings;
+    settings.repeat = 1;
+    const size_t place =
+        places.try_emplace(results[i].run.value_or("") + results[i].machine.host + to_text(settings, -1), cases.size())
+            .first->second;
+    (place == cases.size() ? cases.emplace_back() : cases[place]).push_back(i);
+  }
   std::vector<std::string> remarks;
+  for (const std::vector<size_t>& rows : cases) {
+    if (rows.size() < 2) continue;
+    std::vector<double> rates;
+    std::vector<std::string> numbers;
+    Throughput last;
+    for (const size_t row : rows) {
+      last = results[row].throughput.value_or(Throughput());
+      rates.push_back(last.value);
+      numbers.push_back(std::to_string(row + 1));
+    }
+    const Estimate mean = pool_rates(rates);
+    remarks.push_back(fmt::format("mean of cases {}: {} {} (95% CI {} to {})", join(numbers, ", "),
+                                  short_figure(mean.value), last.unit, short_figure(mean.low.value_or(0)),
+                                  short_figure(mean.high.value_or(0))));
+  }
+  return remarks;
+}
+
+std::vector<std::string> remarks_on(const Results& results) {
+  std::vector<std::string> remarks = means_of_repeats(results);
   for (const StoragePair& pair : storage_pairs(results)) {
     const Case& tested = results[pair.tested].settings;
     remarks.push_back(fmt::format(

@@ -101,7 +101,7 @@ void ReplyParser::take_event() {
   const nlohmann::json event = is_done_ ? nlohmann::json::object() : parsed_event(data_);
   if (is_error_event_ || !member_of(event, "error").is_null() || member_of(event, "object") == "error")
     return fail(RequestFault::kStreamError, error_message_in(data_));
-  if (!event.is_object()) return fail(RequestFault::kMalformed, "an event is no JSON object: " + data_);
+  if (!event.is_object()) return fail(RequestFault::kMalformed, "an event is not a JSON object: " + data_);
   data_.clear();
   const size_t chunks = reply_.chunks.size();
   if (const nlohmann::json& choices = member_of(event, "choices"); choices.is_array() && !choices.empty())
@@ -144,7 +144,7 @@ Reply ReplyParser::finish() {
   // An event that lacks only its blank line is whole.
   if (!reply_.failure && !is_done_ && !line_.empty()) take_line(line_);
   if (!reply_.failure && !is_done_ && (is_error_event_ || parsed_event(data_).is_object())) take_event();
-  if (!has_events_ && !stray_.empty()) fail(RequestFault::kMalformed, "the reply is no event stream: " + stray_);
+  if (!has_events_ && !stray_.empty()) fail(RequestFault::kMalformed, "the reply is not an event stream: " + stray_);
   if (!finished_) fail(RequestFault::kCut, "the stream ended with no finish_reason");
   if (reply_.chunks.empty()) fail(RequestFault::kEmpty, "the reply has no text");
   if (!has_usage_ || reply_.new_tokens == 0)

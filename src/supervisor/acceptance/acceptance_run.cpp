@@ -32,7 +32,7 @@ std::vector<const char*> checks_in(CheckStage stage) {
 
 std::string why_broken(const Result& result) {
   if (result.status == Status::kTimeout)
-    return "it hung, and was given up after " + format_seconds(result.settings.length.timeout.value_or(0));
+    return "it hung, and was stopped after " + format_seconds(result.settings.length.timeout.value_or(0));
   std::vector<std::string> causes;
   causes.reserve(result.reasons.size());
   for (const Diagnostic& reason : result.reasons) causes.push_back(reason.cause);
@@ -249,7 +249,7 @@ class AcceptanceRun {
       if (broke_off(parts[i])) {
         result.checks.push_back(
             {.stage = CheckStage::kLinks,
-             .what = parts[i].status == Status::kInvalid ? "values that arrive" : kRunsToTheEnd,
+             .what = parts[i].status == Status::kInvalid ? "data integrity" : kRunsToTheEnd,
              .host = is_one_host ? std::optional(groups[i][0]->host) : std::nullopt,
              .passed = parts[i].status == Status::kUnsupported ? std::nullopt : std::optional(false),
              .detail = why_broken(parts[i]),

@@ -183,7 +183,7 @@ Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,
   const auto faulty = std::ranges::find_if(supervised.results, [](const Result& result) { return !result.throughput; });
   for (Result& result : supervised.results) {
     if (faulty == supervised.results.end() || !result.throughput) continue;
-    invalidate(result, {fmt::format("tenant {} has no figure, so the load was not as asked",
+    invalidate(result, {fmt::format("tenant {} has no valid result, so the load was not as asked",
                                     faulty->settings.tenant.value_or(0)),
                         "see its reason"});
   }

@@ -40,7 +40,7 @@ struct Tenant {
   int on_host = 1;
 };
 
-// Runs them all at once. If one has no figure, none has.
+// Runs them all at once. If one has no valid result, none has.
 Supervised supervise_tenants(Leader& leader, const std::vector<Tenant>& tenants,
                              const std::function<void(const Progress&)>& on_progress);
 

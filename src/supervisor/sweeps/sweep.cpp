@@ -60,7 +60,7 @@ int SweepOutcome::exit_code() const {
 
 std::string outcome_text(const Result& result) {
   return name_of(result.status) +
-         (result.reasons.empty() ? "; rank 0 has the figures" : ": " + result.reasons[0].text());
+         (result.reasons.empty() ? "; rank 0 has the results" : ": " + result.reasons[0].text());
 }
 
 SweepOutcome run_sweep(Leader& leader, std::vector<PlannedCase> cases, SweepObserver& observer) {

@@ -38,8 +38,8 @@ void compare_with_reference(const ResolvedCase& resolved, Measurements& measured
   const Deviation deviation =
       check_model(engine_of(*resolved.engine), resolved.engine_settings, resolved.model.build(size));
   release_gpu_memory();
-  const std::string finding = fmt::format("{} is off by {:.2g}, where rounding explains {:.2g}", deviation.what,
-                                          deviation.error, deviation.limit);
+  const std::string finding = fmt::format("{} has a relative error of {:.2g}, where rounding explains {:.2g}",
+                                          deviation.what, deviation.error, deviation.limit);
   if (deviation.is_within_limit()) {
     measured.notes.push_back(fmt::format("a step at batch {} agrees with the torch engine's on this GPU: at worst, {}",
                                          size.batch, finding));
@@ -65,8 +65,8 @@ void examine_device(const ResolvedCase& resolved, RankResources& rank, Measureme
   const Deviation deviation = check_convolution(engine_of(*resolved.engine), resolved.engine_settings);
   if (std::isfinite(deviation.error)) measured.arithmetic_error = deviation.error;
   if (!deviation.is_within_limit()) {
-    measured.reasons.push_back({fmt::format("{} on {} is off by {:.0e}, where rounding explains {:.0e}", deviation.what,
-                                            resolved.device_name, deviation.error, deviation.limit),
+    measured.reasons.push_back({fmt::format("{} on {} has a relative error of {:.2g}, where rounding explains {:.2g}",
+                                            deviation.what, resolved.device_name, deviation.error, deviation.limit),
                                 "the hardware or a library is faulty, so run `gradmark selftest`"});
   }
   if (engine_of(*resolved.engine).needs_comparison(resolved.graph, resolved.engine_settings)) {

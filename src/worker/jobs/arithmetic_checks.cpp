@@ -21,8 +21,8 @@ CheckOutcome check_one_precision(const EngineInfo& info, const EngineSettings& s
     std::vector<std::string> details;
     for (const Deviation& deviation : {check_convolution(engine, settings), check_network(engine, settings)}) {
       passed = passed && deviation.is_within_limit();
-      details.push_back(
-          fmt::format("{} is off by {:.0e} (limit {:.0e})", deviation.what, deviation.error, deviation.limit));
+      details.push_back(fmt::format("{} has a relative error of {:.2g} (limit {:.2g})", deviation.what, deviation.error,
+                                    deviation.limit));
     }
     check.passed = passed;
     check.detail = join(details, ", ");

@@ -138,9 +138,10 @@ class CheckJob final : public Job {
     for (const auto& [name, version] : resolved_->software) kind += fmt::format(", {} {}", name, version);
     add({.what = what,
          .passed = done.differing == 0,
-         .detail = done.differing == 0 ? fmt::format("{} {} gave the same bits", format_count(done.count), done.work)
-                                       : fmt::format("{} of {} {} gave other bits than the first",
-                                                     format_count(done.differing), format_count(done.count), done.work),
+         .detail = done.differing == 0
+                       ? fmt::format("{} {} were bitwise identical", format_count(done.count), done.work)
+                       : fmt::format("{} of {} {} differed bitwise from the first", format_count(done.differing),
+                                     format_count(done.count), done.work),
          .remedy = "do not train on this device, and have it replaced",
          .digest = fmt::format("{:016x}", done.digest),
          .kind = kind});

@@ -101,11 +101,10 @@ class TokenServerJob final : public Job {
         check_decoder(engine_of(*resolved_->engine), resolved_->engine_settings, graph, setup_->format);
     if (std::isfinite(deviation.error)) measured.arithmetic_error = deviation.error;
     if (deviation.is_within_limit()) return;
-    measured.reasons.push_back(
-        {fmt::format(
-             "the server differs from the torch engine on {}: {} is off by {:.2g}, where rounding explains {:.2g}",
-             resolved_->device_name, deviation.what, deviation.error, deviation.limit),
-         "report this with what `gradmark selftest` prints"});
+    measured.reasons.push_back({fmt::format("the server differs from the torch engine on {}: {} has a relative error "
+                                            "of {:.2g}, where rounding explains {:.2g}",
+                                            resolved_->device_name, deviation.what, deviation.error, deviation.limit),
+                                "report this with what `gradmark selftest` prints"});
   }
 
   void compare_perplexity(Measurements& measured) const {

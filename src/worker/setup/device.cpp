@@ -61,10 +61,10 @@ void take_cores(const DeviceSpec& spec, bool on_gpu, ResolvedCase& resolved) {
     resolved.remarks.warnings.push_back(
         {fmt::format("{} ranks share {}, so they slow each other down", resolved.placement.host.count,
                      format_count(std::ssize(cores), "core")),
-         "use fewer --ranks for a fair figure"});
+         "use fewer --ranks for a fair result"});
   }
   if (settings.threads > usable) {
-    resolved.remarks.warnings.push_back({fmt::format("{} threads share {}, so the figure will be low",
+    resolved.remarks.warnings.push_back({fmt::format("{} threads share {}, so the throughput will be low",
                                                      settings.threads.value_or(0), format_count(usable, "usable core")),
                                          "lower --threads"});
   }

@@ -85,10 +85,10 @@ Weights resolve_weights(const Graph& graph, ResolvedCase& resolved) {
   Weights weights =
       file ? load_weights(*file, graph, &fresh) : random_weights(settings.seed, settings.threads.value_or(1));
   if (!file && resolved.model.folder)
-    resolved.remarks.notes.emplace_back("the folder has no weights, so they are fresh");
+    resolved.remarks.notes.emplace_back("the folder has no weights, so they are randomly initialised");
   if (!fresh.empty())
     resolved.remarks.notes.push_back(
-        fmt::format("the file lacks {} and {} more, which start fresh", fresh[0], fresh.size() - 1));
+        fmt::format("the file lacks {} and {} more, which are randomly initialised", fresh[0], fresh.size() - 1));
   return weights;
 }
 
@@ -243,8 +243,8 @@ void resolve(ResolvedCase& resolved, RankResources& rank) {
     if (settings.precision == Precision::kFp8) check_fp8(resolved);
     if (const Strategy strategy = settings.strategy(); strategy.batches_in_flight() > 1 && !strategy.recompute) {
       resolved.remarks.notes.emplace_back(
-          "so that the shards travel once a step, all its batches go through a block together; --recompute keeps their "
-          "activations small");
+          "to gather the shards only once per step, all micro-batches go through each block together; --recompute "
+          "keeps their activations small");
     }
   }
 }

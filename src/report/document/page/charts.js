@@ -184,23 +184,42 @@ const CHARTS = {
     ] };
   },
 
-  // reading (the axis's title), x, y; options.warmup
+  // role (run or change), x (a time), y, low, high, level
+  history(chart) {
+    const x = { field: "x", type: "temporal", title: chart.options.x, scale: { type: "utc", padding: 12 },
+                axis: { tickCount: 6 } };
+    const all = distinct(chart.data, "y");
+    const y = axis("y", chart.options.y, { scale: { domain: [0.9 * Math.min(...all), 1.1 * Math.max(...all)], nice: false } });
+    const color = { value: COLOURS[0] };
+    return { height: 200, layer: [
+      { name: "changes", transform: only("change"), encoding: { x },
+        mark: { type: "rule", color: COLOURS[5], strokeDash: [6, 4], aria: false } },
+      { mark: { type: "line", color: SOFT, strokeWidth: 1, interpolate: "step-after", aria: false },
+        encoding: { x, y: { ...y, field: "level" } } },
+      ...whiskers(chart.data, x, y, color),
+      { name: "points", mark: { type: "point", size: 36 }, encoding: { x, y, color, ...tips } },
+    ] };
+  },
+
+  // reading (the axis's title), series (none for the whole job), x, y; options.warmup
   timeline(chart) {
     const end = Math.max(...chart.data.map((row) => row.x));
     const readings = distinct(chart.data, "reading");
     const panel = (reading, index) => {
       const x = axis("x", index === readings.length - 1 ? chart.options.x : null,
           { scale: { domain: [0, end], nice: false } });
-      const y = axis("y", reading, { scale: reading.includes("%") ? { domainMin: 0, domainMax: 100, clamp: true } : {},
+      const y = axis("y", wrapped(reading, 16), { scale: reading.includes("%") ? { domainMin: 0, domainMax: 100, clamp: true } : {},
                                      axis: { tickCount: 3, minExtent: 36 } });
       const transform = [{ filter: { field: "reading", equal: reading } }];
       const warmup = { values: chart.options.warmup > 0 ? [{ x: 0, end: Math.min(end, chart.options.warmup) }] : [] };
-      return { width: chart.options.width - 76, height: 90, layer: [
+      const ofRanks = chart.data.some((row) => row.reading === reading && row.series);
+      const color = ofRanks ? colour(chart, "series") : { value: INK };
+      return { width: chart.options.width - 96, height: 90, layer: [
         { name: `warmup${index}`, data: warmup, mark: { type: "rect", color: "#c9d1da", opacity: 0.45, aria: false },
           encoding: { x, x2: { field: "end" } } },
-        { transform, mark: { type: "line", color: COLOURS[index], aria: false }, encoding: { x, y } },
-        { name: `points${index}`, transform, mark: { type: "point", size: 16, color: COLOURS[index] },
-          encoding: { x, y, ...tips } },
+        { transform, mark: { type: "line", strokeWidth: 1.5, aria: false }, encoding: { x, y, color } },
+        { name: `points${index}`, transform, mark: { type: "point", size: 12 },
+          encoding: { x, y, color, ...tips } },
       ] };
     };
     return { vconcat: readings.map(panel), spacing: 10 };
