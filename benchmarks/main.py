@@ -10,6 +10,7 @@ from pathlib import Path
 
 import compute
 import llm_serving
+import object_stores
 import reports
 import scaling
 import storage
@@ -29,6 +30,9 @@ COMPARISONS = {
     "generate": storage.generate,
     "memory": storage.memory,
     "listing": storage.listing,
+    "s3": object_stores.shards,
+    "s3-memory": object_stores.memory,
+    "webdataset": object_stores.webdataset,
     "ranks": scaling.ranks,
     "shards": scaling.shards,
     "projection": scaling.projection,

@@ -11,7 +11,7 @@ from support.s3 import s3, s3_endpoint, s3_proxy  # noqa: F401
 # PyPI's build needs CUDA, and transformers would import it. The tests read only its Tacotron2, which is plain PyTorch.
 sys.modules["torchaudio"] = None
 
-# No test may find the user's own keys, or reach a cloud. The `s3` fixture puts a server in the place of this closed port.
+# No test may find the user's keys, or reach a cloud. The `s3` fixture puts a server in place of this closed port.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(s3_server.client_variables("http://127.0.0.1:1"))

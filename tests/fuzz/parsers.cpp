@@ -11,8 +11,13 @@
 #include "data/formats/example.h"
 #include "data/formats/label_list.h"
 #include "data/formats/readers.h"
+#include "data/formats/tar.h"
 #include "data/formats/tfrecord.h"
+#include "data/formats/webdataset.h"
 #include "data/image/augment.h"
+#include "data/storage/patterns.h"
+#include "data/storage/s3/address.h"
+#include "data/storage/s3/xml.h"
 #include "fuzz/harness.h"
 #include "results/load.h"
 #include "weights/safetensors.h"
@@ -37,6 +42,21 @@ void read_records(DataFormat format, std::string_view bytes, std::string_view la
       continue;
     }
   }
+}
+
+// Each line is a file's name, a space, and its content.
+void read_named_members(std::string_view bytes) {
+  std::string shard;
+  for (const std::string& line : split(bytes, '\n')) {
+    const size_t space = std::min(line.find(' '), line.size());
+    shard += tar_member(line.substr(0, space), std::string_view(line).substr(space));
+  }
+  look_into_shard(open_memory(shard += tar_end()));
+  read_records(DataFormat::kWebDataset, shard);
+}
+
+void read_s3_reply(std::string_view bytes) {
+  if (!s3::Reply::parse(bytes, "ListBucketResult")) throw Error("it is no listing");
 }
 
 void read_safetensors(std::string_view bytes) {
@@ -81,6 +101,13 @@ using Fuzz = std::string_view;
        read_records(DataFormat::kIdx, bytes.substr(std::min<size_t>(16, bytes.size())), bytes.substr(0, 16));
      }},
     {"cifar", [](Fuzz bytes) { read_records(DataFormat::kCifar, bytes); }},
+    {"webdataset", [](Fuzz bytes) { read_records(DataFormat::kWebDataset, bytes); }},
+    // With right headers, since the search would never guess their checksums.
+    {"webdataset-names", read_named_members},
+    {"brace-range", [](Fuzz bytes) { expand_brace_ranges(std::string(bytes.substr(0, 200))); }},
+    {"s3-reply", read_s3_reply},
+    {"s3-url", [](Fuzz bytes) { s3::Address("s3://" + std::string(bytes)).prefix(); }},
+    {"s3-endpoint", [](Fuzz bytes) { s3::Endpoint::parse(std::string(bytes), "it"); }},
     {"safetensors", read_safetensors},
     {"labels", [](Fuzz bytes) { read_label_list(as_file(bytes), {"a.JPEG", "b.JPEG"}); }},
     {"hosts", [](Fuzz bytes) { expand_host_list(bytes.substr(0, 200)); }},

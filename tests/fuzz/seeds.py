@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import struct
+import tarfile
 from pathlib import Path
 
 from PIL import Image
@@ -22,6 +23,14 @@ def shard():
     Path("set/0/a.jpg").write_bytes(image("JPEG"))
     gradmark("data", "convert", "set", "shards")
     return Path("shards/train-00000-of-00001").read_bytes()
+
+
+def tar(form):
+    with tarfile.open(fileobj=(stored := io.BytesIO()), mode="w", format=form) as archive:
+        for name, content in [("0.cls", b"1"), ("0.jpg", image("JPEG")), ("d" * 100 + "/1.png", image("PNG"))]:
+            (header := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+        return stored.getvalue() + bytes(1024)
 
 
 def as_json(value):
@@ -72,6 +81,16 @@ SEEDS = {
     "image": lambda: [image("JPEG"), image("PNG")],
     "idx": lambda: [struct.pack(">II8xIIII8x", 0x801, 2, 0x803, 2, 2, 2)],
     "cifar": lambda: [bytes(3073)],
+    "webdataset": lambda: [tar(tarfile.GNU_FORMAT), (pax := tar(tarfile.PAX_FORMAT)), gzip.compress(pax)],
+    "webdataset-names": lambda: [b"a/0.cls 1\na/0.x.JPG b\n__m__/a.b c\n._1.png\n1.png\n1.cls -2\n1.cls 3"],
+    "brace-range": lambda: [b"a-{008..11}/{2..1}{b}.tar"],
+    "s3-reply": lambda: [
+        b'<?xml version="1.0"?><ListBucketResult xmlns="a"><Prefix/><IsTruncated>true</IsTruncated><Contents>'
+        b"<Key>a&amp;&#34;&#xfc;</Key><Owner><ID>1</ID></Owner></Contents>"
+        b"<CommonPrefixes><Prefix>b/</Prefix></CommonPrefixes></ListBucketResult>"
+    ],
+    "s3-url": lambda: [b"bucket/a/b", b"a.b"],
+    "s3-endpoint": lambda: [b"http://127.0.0.1:9000/s3/", b"HTTPS://[::1]"],
     "safetensors": safetensors,
     "labels": lambda: [b"n01440764\nn01443537\n", "a,n01440764\nb 3".encode("utf-16")],
     "hosts": lambda: [b"gpu[008-010,15],r[0-1]n[1-2]"],

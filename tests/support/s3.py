@@ -62,6 +62,13 @@ class Bucket:
         return self.client.list_multipart_uploads(Bucket=self.name, Prefix=key).get("Uploads", [])
 
 
+@dataclass
+class Request:
+    command: str
+    path: str
+    headers: http.client.HTTPMessage
+
+
 class Forwarder(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -80,8 +87,8 @@ class Forwarder(BaseHTTPRequestHandler):
         proxy = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with proxy.lock:
-            proxy.seen.append(self)
-            self.fault = fault = proxy.fault_for(self)
+            proxy.seen.append(request := Request(self.command, self.path, self.headers))
+            fault = proxy.fault_for(request)
         if isinstance(fault, tuple):
             return self.answer(fault[0], [("Content-Length", len(fault[1]))], fault[1])
         upstream = http.client.HTTPConnection(proxy.upstream, timeout=60)

@@ -53,7 +53,8 @@ aws_retry_strategy* make_retries(const Settings& settings, aws_event_loop_group*
   return GRADMARK_AWS(aws_retry_strategy_new_exponential_backoff)(allocator(), &back_off);
 }
 
-aws_s3_client* connect(const Profile& profile, const Settings& settings) {
+void connect(Client& client, const Profile& profile) {
+  const Settings& settings = client.settings;
   const auto threads = static_cast<uint16_t>(std::clamp(usable_threads(), 1, 16));
   aws_event_loop_group* loops =
       made(GRADMARK_AWS(aws_event_loop_group_new_default)(allocator(), threads, nullptr), "threads");
@@ -68,6 +69,9 @@ aws_s3_client* connect(const Profile& profile, const Settings& settings) {
                                                    find_credentials(profile, bootstrap, tls));
   aws_tls_connection_options secure{};
   if (settings.endpoint.uses_tls) GRADMARK_AWS(aws_tls_connection_options_init_from_ctx)(&secure, tls);
+  secure.user_data = &client;
+  secure.on_negotiation_result = [](aws_channel_handler* /*handler*/, aws_channel_slot* /*slot*/, int fault,
+                                    void* user) { static_cast<Client*>(user)->tls_fault = fault; };
 
   const aws_http_connection_monitoring_options stalls{
       .minimum_throughput_bytes_per_second = 1,
@@ -86,13 +90,14 @@ aws_s3_client* connect(const Profile& profile, const Settings& settings) {
   config.retry_strategy = made(make_retries(settings, loops), "retries");
   config.connect_timeout_ms = 3000;
   config.monitoring_options = &stalls;
-  return made(GRADMARK_AWS(aws_s3_client_new)(allocator(), &config), "a client");
+  client.handle = made(GRADMARK_AWS(aws_s3_client_new)(allocator(), &config), "a client");
 }
 
 Client* make_client() {
   const Profile profile;
-  const Settings settings(profile);
-  return new Client{settings, connect(profile, settings)};
+  auto client = std::make_unique<Client>(Settings(profile));
+  connect(*client, profile);
+  return client.release();
 }
 
 }  // namespace

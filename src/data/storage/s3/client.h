@@ -20,6 +20,8 @@ struct Client {
   aws_s3_client* handle = nullptr;
   // Whether any request has had an answer. Until then, silence more likely means a wrong address than a busy server.
   std::atomic<bool> has_answered = false;
+  // Why a TLS handshake last failed. The request itself hears of that only after a pause of 10 to 30 seconds.
+  std::atomic<int> tls_fault = 0;
 };
 
 }  // namespace gradmark::s3

@@ -52,7 +52,8 @@ std::vector<aws_credentials_provider*> providers_for(const Profile& profile, aws
   }
   const bool asks_instance = lower_case(environment_variable("AWS_EC2_METADATA_DISABLED").value_or("")) == "false";
   if (!asks_instance) refuse_instance_role(profile);
-  const aws_credentials_provider_profile_options files{.bootstrap = bootstrap, .tls_ctx = tls};
+  const aws_credentials_provider_profile_options files{
+      .profile_collection_cached = profile.all(), .bootstrap = bootstrap, .tls_ctx = tls};
   const aws_credentials_provider_sso_options sign_on{.bootstrap = bootstrap, .tls_ctx = tls};
   const aws_credentials_provider_sts_web_identity_options identity{.bootstrap = bootstrap, .tls_ctx = tls};
   const aws_credentials_provider_ecs_environment_options container{.bootstrap = bootstrap, .tls_ctx = tls};

@@ -34,7 +34,8 @@ Diagnostic without_answer(const Response& response, const Settings& settings) {
     return {fmt::format("{} stalled for {} s{}", server, settings.stall_seconds, after_attempts(response)),
             "check the server and the network, or raise GRADMARK_S3_STALL_SECONDS"};
   }
-  const bool hung_up = settings.endpoint.uses_tls && response.fault == AWS_IO_SOCKET_CLOSED && !Client::get().has_answered;
+  const bool hung_up =
+      settings.endpoint.uses_tls && response.fault == AWS_IO_SOCKET_CLOSED && !Client::get().has_answered;
   if (hung_up || name.find("TLS") != std::string::npos) {
     return {
         fmt::format("no secure connection to {} could be made: {}", server,

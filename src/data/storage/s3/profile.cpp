@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/io/files.h"
+#include "base/io/lines.h"
 #include "base/process/environment.h"
 #include "data/storage/s3/library.h"
 
@@ -25,12 +25,12 @@ std::shared_ptr<aws_profile_collection> shared(aws_profile_collection* profiles)
 std::shared_ptr<aws_profile_collection> read_profiles(const AwsString& path, aws_profile_source_type type) {
   std::error_code ignored;
   if (!path || !fs::is_regular_file(view_of(path.get()), ignored)) return nullptr;
-  const std::string text = read_file(view_of(path.get()), 10'000'000);
+  const std::string text = read_text(view_of(path.get()), 10'000'000);
   const aws_byte_buf buffer{text.size(), cursor_of(text).ptr, text.size(), nullptr};
   auto profiles = shared(GRADMARK_AWS(aws_profile_collection_new_from_buffer)(allocator(), &buffer, type));
   if (profiles) return profiles;
   throw InputError(fmt::format("{} is not a file of AWS profiles", view_of(path.get())),
-                   "it takes lines such as [default] and region = us-east-1, in UTF-8 with no byte-order mark");
+                   "it takes lines such as [default] and region = us-east-1");
 }
 
 }  // namespace

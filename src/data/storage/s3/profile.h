@@ -15,6 +15,7 @@ class Profile {
   Profile();
 
   const std::string& name() const { return name_; }
+  aws_profile_collection* all() const { return profiles_.get(); }
   std::optional<std::string> get(const std::string& property) const { return of_profile(name_, property); }
   std::optional<std::string> of_profile(const std::string& profile, const std::string& property) const;
   // A setting that is indented under `s3 =`, in the profile's services section or else in the profile itself.

@@ -109,6 +109,7 @@ void on_attempt(aws_s3_meta_request* /*request*/, aws_s3_request_metrics* attemp
   const std::scoped_lock lock(state.mutex);
   if (state.has_ended) return;
   ++state.response.attempts;
+  state.response.status = status;
   if (state.call.meter != nullptr) {
     state.call.meter->add_attempt(GRADMARK_AWS(aws_s3_request_metrics_get_retry_attempt)(attempt) > 0,
                                   fault == 0 ? first_byte_seconds(attempt) : std::nullopt);
@@ -124,7 +125,8 @@ void on_finish(aws_s3_meta_request* /*request*/, const aws_s3_meta_request_resul
   state.is_finished = true;
   state.changed.notify_all();
   if (state.has_ended) return;
-  state.response.status = result->response_status;
+  // When its retries have run out, the library keeps nothing of the last answer.
+  if (result->response_status > 0) state.response.status = result->response_status;
   keep_headers(result->error_response_headers, state.response);
   if (const aws_byte_buf* body = result->error_response_body) state.response.text = view_of({body->len, body->buffer});
   end_with(state, result->error_code);
@@ -222,6 +224,11 @@ const Response& Request::wait() {
   std::unique_lock lock(state_->mutex);
   while (!state_->changed.wait_for(lock, std::chrono::milliseconds(100), [&] { return state_->has_ended; })) {
     if (!state_->call.ignores_interrupts) throw_if_interrupted();
+    if (const int fault = Client::get().tls_fault;
+        fault == AWS_IO_TLS_ERROR_NEGOTIATION_FAILURE && !Client::get().has_answered) {
+      end_with(*state_, fault);
+      break;
+    }
     // Whoever sent the signal is not kept waiting for long either.
     const bool is_impatient = !Client::get().has_answered || interrupt_signal() != 0;
     if (is_small && is_impatient && now() - state_->sent > kFirstAnswerSeconds)

@@ -95,11 +95,12 @@ class S3Store final : public Store {
     return upload(object_at(file), options);
   }
 
-  // There is nothing to make, but a bucket that is not there shows now.
+  // There is nothing to make, but a bucket that is not there, or wrong keys, show now.
   void make_folders(const fs::path& folder) const override {
     const Address address(folder);
     const Response listed = ask_for_page(address, 1);
-    if (!listed.ok() && listed.status != 403) throw InputError(explain("write to", address, listed));
+    const bool may_not_list = Reply::parse(listed.text, "Error").value_or(Reply()).field("Code") == "AccessDenied";
+    if (!listed.ok() && !may_not_list) throw InputError(explain("write to", address, listed));
   }
 
   void remove(const fs::path& file) const override {
