@@ -76,6 +76,16 @@ def refuse_mixed_headers(build: Path, prefix: Path) -> None:
         raise PackagingError(f"this release of torch has no {stray[1]}", "build for a later one")
 
 
+def hide_openssl(folder: Path) -> None:
+    """The S3 library brings it. Under its usual name, the system's libcurl would take it for the system's own."""
+    for usual in list(folder.glob("libcrypto.so.*")):
+        own = usual.rename(folder / usual.name.replace("libcrypto", "libcrypto-gradmark"))
+        subprocess.run(["patchelf", "--set-soname", own.name, own], check=True)
+        for file in folder.iterdir():
+            if usual.name in needed_by(file):
+                subprocess.run(["patchelf", "--replace-needed", usual.name, own.name, file], check=True)
+
+
 def relocate(tree: Path, programs: Sequence[str], libraries: dict[str, Path], prefix: Path, licences: str) -> None:
     """Adds the libraries and their licences, and has the programs look for them there."""
     folder = tree / "runtime" / "lib"
@@ -90,6 +100,7 @@ def relocate(tree: Path, programs: Sequence[str], libraries: dict[str, Path], pr
             subprocess.run(["patchelf", "--force-rpath", "--set-rpath", search_path, file], check=True)
         file.write_bytes(file.read_bytes().replace(bytes(prefix), b"/" * len(bytes(prefix))))
         file.chmod(0o755)
+    hide_openssl(folder)
     paths = {str(library.relative_to(prefix)) for library in libraries.values()}
     owners = [package for package in packages_of(prefix).values() if paths.intersection(package.files)]
     refuse_newer_glibc(owners)

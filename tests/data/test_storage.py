@@ -81,6 +81,7 @@ def test_a_throttled_fuse_mount_is_slow_and_unproven(shards):
         subprocess.run(["umount", "mount"], check=True)
     assert (got["storage"]["cold_proof"], got["bottleneck"]["kind"]) == ("none", "storage")
     assert any("not proven" in warning for warning in got["warnings"])
+    assert any("may keep a cache of its own" in note for note in got["notes"])
 
 
 @at_full_speed

@@ -98,6 +98,16 @@ def test_ranges_globs_and_single_objects(s3):
     assert "train-000004.tar: the range names it" in missing
 
 
+def test_named_objects_need_no_right_to_list(s3):
+    gradmark("data", "generate", s3.url, *SMALL, "--format", "webdataset")
+    rule = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": f"arn:aws:s3:::{s3.name}/*"}
+    s3.client.put_bucket_policy(Bucket=s3.name, Policy=json.dumps({"Version": "2012-10-17", "Statement": [rule]}))
+    public = NO_KEYS | {"AWS_NO_SIGN_REQUEST": "yes"}
+    assert check(s3.url + "/train-{000000..000002}.tar", env=public)["images"] == 24
+    assert check(s3.url + "/validation-000000.tar", env=public)["images"] == 4
+    assert "access is denied" in gradmark("data", "check", s3.url, env=public, code=2).stderr
+
+
 def test_convert_reads_and_writes_objects(s3):
     gradmark("data", "generate", "set", *SMALL, "--format", "folders")
     labels = [f"{file.name} {file.parent.name}\r\n" for file in Path("set/validation").rglob("*.jpg")]

@@ -106,6 +106,17 @@ TEST_P(AnyStore, WhatAnotherWriterLeftCanBeRemoved) {
   EXPECT_THROW(writer->commit(), Error);
 }
 
+TEST_P(AnyStore, AnObjectThatWouldNeedTooManyPartsGetsLargerOnes) {
+  for (const auto& [expected_bytes, parts] : {std::pair<int64_t, int>{0, 3}, {100'000'000'000, 2}}) {
+    RequestMeter meter;
+    const auto writer = create_file(root / "parts", {.expected_bytes = expected_bytes, .meter = &meter});
+    writer->write(stored_noise(18'000'000));
+    writer->commit();
+    // One more begins the upload, and one completes it.
+    EXPECT_EQ(meter.reading().requests - meter.reading().retries, is_object_url(root) ? parts + 2 : 0);
+  }
+}
+
 TEST_P(AnyStore, OnlyEmptyFoldersAreRemoved) {
   const fs::path folder = root / "outer" / "inner";
   store->make_folders(folder / "");

@@ -6,8 +6,7 @@
 #include <string>
 #include <string_view>
 
-// AWS's libraries are loaded by name. So they cost other commands no time, and the OpenSSL that they bring does not
-// take the place of the one that the system's libcurl was built for.
+// AWS's libraries are loaded by name. So they, and the OpenSSL that they need, cost other commands no time.
 namespace gradmark::s3 {
 
 // Loads and initialises them first, if need be. Throws InputError if they or the symbol are not there.
