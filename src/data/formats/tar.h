@@ -59,6 +59,9 @@ class TarReader {
 std::string tar_member(const std::string& name, std::string_view bytes);
 
 // What follows the last.
-inline std::string tar_end() { return std::string(1024, '\0'); }
+inline std::string tar_end() {
+  std::string zeros(1024, '\0');
+  return zeros;
+}
 
 }  // namespace gradmark

@@ -46,7 +46,7 @@ class SampleReader final : public RecordReader {
       if (fault_ && !is_whole(sample)) {
         record.place.offset = sample.fields.empty() ? tar_.offset() : sample.offset;
         follows_fault_ = true;
-        throw CorruptRecord(*std::exchange(fault_, std::nullopt));
+        throw CorruptRecord(std::exchange(fault_, std::nullopt).value_or(""));
       }
       if (sample.fields.empty()) return false;
       // The rest of a sample that has been reported.

@@ -61,9 +61,9 @@ class TreeWalker {
         tree_.too_deep.push_back(prefix + inner);
       } else {
         entered_.insert(target);
-        enter(prefix + inner + "/", target,
-              lists_ahead ? std::move(ahead[index % kLookUpsAtOnce]) : list_folder(root_ / (prefix + inner + "/")),
-              depth - 1);
+        const std::string its_prefix = prefix + inner + "/";
+        const Listing own = lists_ahead ? std::move(ahead[index % kLookUpsAtOnce]) : list_folder(root_ / its_prefix);
+        enter(its_prefix, target, own, depth - 1);
       }
     }
   }

@@ -64,7 +64,7 @@ void connect(Client& client, const Profile& profile) {
       .host_resolver = made(GRADMARK_AWS(aws_host_resolver_new_default)(allocator(), &names), "name resolution")};
   aws_client_bootstrap* bootstrap = made(GRADMARK_AWS(aws_client_bootstrap_new)(allocator(), &sockets), "sockets");
   aws_tls_ctx* tls = make_tls(settings);
-  aws_signing_config_aws signing{};
+  aws_signing_config_aws signing{.config_type = AWS_SIGNING_CONFIG_AWS};
   GRADMARK_AWS(aws_s3_init_default_signing_config)(&signing, cursor_of(settings.region),
                                                    find_credentials(profile, bootstrap, tls));
   aws_tls_connection_options secure{};
