@@ -67,6 +67,8 @@ class Request:
     command: str
     path: str
     headers: http.client.HTTPMessage
+    # Whether the real server has done with it.
+    is_served: bool = False
 
 
 class Forwarder(BaseHTTPRequestHandler):
@@ -96,6 +98,7 @@ class Forwarder(BaseHTTPRequestHandler):
         reply = upstream.getresponse()
         content = reply.read()
         upstream.close()
+        request.is_served = True
         headers = [pair for pair in reply.getheaders() if pair[0].lower() not in ("transfer-encoding", "connection")]
         if reply.getheader("Content-Length") is None:
             headers.append(("Content-Length", len(content)))

@@ -140,7 +140,7 @@ def test_a_failed_upload_is_aborted(s3, s3_proxy, applies, error, expected):
 def test_an_upload_that_is_cut_short_is_aborted_then_or_by_the_next_run(s3, s3_proxy, sent, code, left):
     s3_proxy.fault_for = first_times(1, "silence", is_part)
     process = start("data", "generate", s3.url, *LARGE)
-    wait_for(lambda: sum(map(is_part, s3_proxy.seen)) == 3)
+    wait_for(lambda: sum(is_part(request) and request.is_served for request in s3_proxy.seen) == 3)
     process.send_signal(sent)
     finish(process, code)
     assert (s3.sizes("train"), len(s3.open_uploads(SHARD))) == ({}, left)

@@ -237,11 +237,11 @@ const Response& Request::wait() {
   return state_->response;
 }
 
-void Request::cancel() {
-  if (state_->handle == nullptr) return;
-  GRADMARK_AWS(aws_s3_meta_request_cancel)(state_->handle);
+void Request::end_by(double deadline) {
   std::unique_lock lock(state_->mutex);
-  state_->changed.wait_for(lock, std::chrono::milliseconds(500), [&] { return state_->is_finished; });
+  state_->changed.wait_for(lock, std::chrono::duration<double>(deadline - now()), [&] { return state_->has_ended; });
+  lock.unlock();
+  if (state_->handle != nullptr) GRADMARK_AWS(aws_s3_meta_request_cancel)(state_->handle);
 }
 
 }  // namespace gradmark::s3

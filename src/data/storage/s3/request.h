@@ -54,8 +54,8 @@ class Request {
   bool has_ended() const;
   // The wait is bounded. Throws Interrupted.
   const Response& wait();
-  // Cancels it, and waits a moment for that to take effect.
-  void cancel();
+  // Lets it end by itself until that time of now(), and then cancels it.
+  void end_by(double deadline);
 
   struct State;
 

@@ -6,7 +6,9 @@
 #include <cstdio>
 #include <deque>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/process/interrupt.h"
 #include "base/text/units.h"
 #include "data/storage/s3/client.h"
 #include "data/storage/s3/faults.h"
@@ -45,8 +47,9 @@ class ObjectWriter final : public FileWriter {
   ~ObjectWriter() override {
     if (id_.empty()) return;
     try {
-      // A part that arrived after the abort might be kept.
-      for (Part& part : parts_) part.request.cancel();
+      // A part that the server is still storing outlives the abort, and hanging up does not stop that.
+      const double deadline = now() + (interrupt_signal() != 0 ? 3 : 30);
+      for (Part& part : parts_) part.request.end_by(deadline);
       if (abort_upload(address_, id_).ok()) return;
     } catch (...) {  // NOLINT(bugprone-empty-catch): the warning follows.
     }
