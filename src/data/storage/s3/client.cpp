@@ -53,7 +53,8 @@ aws_retry_strategy* make_retries(const Settings& settings, aws_event_loop_group*
   return GRADMARK_AWS(aws_retry_strategy_new_exponential_backoff)(allocator(), &back_off);
 }
 
-aws_s3_client* connect(const Profile& profile, const Settings& settings) {
+void connect(Client& client, const Profile& profile) {
+  const Settings& settings = client.settings;
   const auto threads = static_cast<uint16_t>(std::clamp(usable_threads(), 1, 16));
   aws_event_loop_group* loops =
       made(GRADMARK_AWS(aws_event_loop_group_new_default)(allocator(), threads, nullptr), "threads");
@@ -63,11 +64,14 @@ aws_s3_client* connect(const Profile& profile, const Settings& settings) {
       .host_resolver = made(GRADMARK_AWS(aws_host_resolver_new_default)(allocator(), &names), "name resolution")};
   aws_client_bootstrap* bootstrap = made(GRADMARK_AWS(aws_client_bootstrap_new)(allocator(), &sockets), "sockets");
   aws_tls_ctx* tls = make_tls(settings);
-  aws_signing_config_aws signing{};
+  aws_signing_config_aws signing{.config_type = AWS_SIGNING_CONFIG_AWS};
   GRADMARK_AWS(aws_s3_init_default_signing_config)(&signing, cursor_of(settings.region),
                                                    find_credentials(profile, bootstrap, tls));
   aws_tls_connection_options secure{};
   if (settings.endpoint.uses_tls) GRADMARK_AWS(aws_tls_connection_options_init_from_ctx)(&secure, tls);
+  secure.user_data = &client;
+  secure.on_negotiation_result = [](aws_channel_handler* /*handler*/, aws_channel_slot* /*slot*/, int fault,
+                                    void* user) { static_cast<Client*>(user)->tls_fault = fault; };
 
   const aws_http_connection_monitoring_options stalls{
       .minimum_throughput_bytes_per_second = 1,
@@ -86,13 +90,14 @@ aws_s3_client* connect(const Profile& profile, const Settings& settings) {
   config.retry_strategy = made(make_retries(settings, loops), "retries");
   config.connect_timeout_ms = 3000;
   config.monitoring_options = &stalls;
-  return made(GRADMARK_AWS(aws_s3_client_new)(allocator(), &config), "a client");
+  client.handle = made(GRADMARK_AWS(aws_s3_client_new)(allocator(), &config), "a client");
 }
 
 Client* make_client() {
   const Profile profile;
-  const Settings settings(profile);
-  return new Client{settings, connect(profile, settings)};
+  auto client = std::make_unique<Client>(Settings(profile));
+  connect(*client, profile);
+  return client.release();
 }
 
 }  // namespace
