@@ -57,7 +57,7 @@ std::vector<Text> merge_texts(const Results& ranks, std::vector<Text> Remarks::*
 void merge_storage(Result& job, const Results& ranks) {
   Storage& storage = job.storage;
 
-  if (storage.bytes_from_device && storage.network) {
+  if (storage.bytes_from_device && storage.network && !storage.requests) {
     // The NFS client counts for its whole machine.
     std::map<std::string, int64_t> by_host;
     for (const Result& rank : ranks) {

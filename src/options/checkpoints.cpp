@@ -37,6 +37,9 @@ void check_training_checkpoints(const Case& settings) {
     throw InputError("an emulated accelerator has no training state", "use `gradmark checkpoint`, which needs no GPU");
   if (settings.exchange.sync == Sync::kNone)
     throw InputError("with --sync none the ranks have no one state to save or restore", "drop --sync none");
+  if (own.restore && settings.reads_data() && (settings.length.epochs || settings.input.cache == Cache::kCold))
+    throw InputError("--restore goes on in the middle of the data, which is then neither whole epochs nor cold",
+                     "drop --epochs and --cache cold");
   if (own.restore && settings.training.until_accuracy)
     throw InputError("--until-accuracy times all of a model's learning", "drop --restore");
   if (own.every && settings.length.steps && own.every > settings.length.steps)

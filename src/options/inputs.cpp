@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/io/atomic_file.h"
+#include "data/checkpoints/reader.h"
 #include "data/tools/generate.h"
 #include "machine/cpu.h"
 #include "machine/data_sheets.h"
@@ -79,6 +80,8 @@ void check_inputs(const std::vector<PlannedCase>& cases, const ProgressCallback&
       check_model(c);
     if (c.reads_data() && is_new({"data", c.input.data, c.input.split})) data_set_of(c, making_sample);
     if (c.training.until_accuracy && is_new({"held out", c.input.data, c.input.split})) held_out_set_of(c);
+    // On several nodes each may have only its own shards, so only the index is looked at.
+    if (c.checkpoints.restore && is_new({"restore", *c.checkpoints.restore})) CheckpointReader{*c.checkpoints.restore};
     if (c.training.save && is_new({"save", *c.training.save})) check_writable(*c.training.save);
   }
 }

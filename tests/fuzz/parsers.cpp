@@ -8,6 +8,7 @@
 #include "compat/logs/import.h"
 #include "compat/nvidia/nvidia.h"
 #include "compat/tf/tf.h"
+#include "data/checkpoints/index.h"
 #include "data/formats/example.h"
 #include "data/formats/label_list.h"
 #include "data/formats/readers.h"
@@ -108,6 +109,7 @@ using Fuzz = std::string_view;
     {"s3-reply", read_s3_reply},
     {"s3-url", [](Fuzz bytes) { s3::Address("s3://" + std::string(bytes)).prefix(); }},
     {"s3-endpoint", [](Fuzz bytes) { s3::Endpoint::parse(std::string(bytes), "it"); }},
+    {"checkpoint-index", [](Fuzz bytes) { parse_index("index.json", std::string(bytes)).bytes(); }},
     {"safetensors", read_safetensors},
     {"labels", [](Fuzz bytes) { read_label_list(as_file(bytes), {"a.JPEG", "b.JPEG"}); }},
     {"hosts", [](Fuzz bytes) { expand_host_list(bytes.substr(0, 200)); }},

@@ -55,6 +55,7 @@ Pipeline::Pipeline(const DataSet& set, const PipelineOptions& options)
     slot.decoder = options.make_decoder();
     slot.crops.resize(options.batch);
   }
+  for (int64_t left = options.skipped_batches * options.batch; left > 0 && stream_.next();) --left;
   for (int i = 0; i < options.decode_threads; ++i) threads_.emplace_back([this] { decode(); });
 }
 
@@ -157,7 +158,8 @@ void Pipeline::prepare(int64_t place, Record& record, Augmenter& augmenter) {
 
   const int64_t each = values_per_image(options_);
   uint8_t* rgb = &batch.pixels[index * each];
-  Random random{options_.stream.seed, static_cast<uint64_t>(options_.stream.rank), static_cast<uint64_t>(place)};
+  Random random{options_.stream.seed, static_cast<uint64_t>(options_.stream.rank),
+                static_cast<uint64_t>(place + options_.skipped_batches * options_.batch)};
   if (slot_of(place).decoder) {
     Crop& crop = slot_of(place).crops[index] = augmenter.choose(record, options_.augment ? &random : nullptr);
     if (!augmenter.suits_a_gpu()) return augmenter.cut(crop.region, crop.flips, rgb);

@@ -33,6 +33,8 @@ struct PipelineOptions {
   bool augment = true;
   Output output = Output::kBytes;
   int decode_threads = 1;
+  // It starts as it would go on after this many.
+  int64_t skipped_batches = 0;
   ImageRecipe recipe;
   // If set, ordinary JPEGs are left to these, one for each batch that is held. It needs Output::kBytes, three channels
   // and undistorted colours.

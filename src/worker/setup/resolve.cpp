@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/text/units.h"
+#include "data/storage/store.h"
 #include "engines/catalog/abilities.h"
 #include "engines/registry.h"
 #include "graph/counts.h"
@@ -118,7 +119,7 @@ void resolve_language_server(ResolvedCase& resolved, RankResources& rank) {
 void check_room_for_cache(const DataSet& data, ResolvedCase& resolved) {
   std::optional<Cache>& cache = resolved.settings.input.cache;
   const auto free = available_memory();
-  if (cache != Cache::kWarm || resolved.placement.host.index > 0 || !free) return;
+  if (cache != Cache::kWarm || resolved.placement.host.index > 0 || !free || is_object_url(data.path_of(0))) return;
   const double bytes = data.bytes();
   const auto room = static_cast<double>(*free - resolved.memory.estimated_bytes.value_or(0));
   if (bytes <= room) return;

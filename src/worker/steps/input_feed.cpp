@@ -112,7 +112,17 @@ SyntheticInputs& InputFeed::synthetic_inputs() {
       Random{resolved_->pipeline.stream.seed, static_cast<uint64_t>(resolved_->pipeline.stream.rank)});
 }
 
+void InputFeed::go_on_from(const FeedPosition& position) {
+  while (position_.synthetic < position.synthetic) synthetic();
+  if (!resolved_->data || position.real == 0) return;
+  channel_->progress("finding the checkpoint's place in the data");
+  PipelineOptions options = resolved_->pipeline;
+  options.skipped_batches = position_.real = position.real;
+  pipeline_.emplace(*resolved_->data, options);
+}
+
 StepBatch InputFeed::synthetic() {
+  ++position_.synthetic;
   return resolved_->graph.nodes.empty() ? StepBatch{.units = resolved_->pipeline.batch}
                                         : next_step_batch(synthetic_inputs());
 }
@@ -135,6 +145,7 @@ StepBatch InputFeed::padding() { return {synthetic().inputs, 0}; }
 std::optional<StepBatch> InputFeed::next() {
   if (!resolved_->data) return synthetic();
   const Batch* batch = pipeline(*resolved_->data).next();
+  position_.real += batch != nullptr ? 1 : 0;
   return batch != nullptr ? std::optional(step_batch_of(*batch)) : std::nullopt;
 }
 

@@ -11,6 +11,12 @@
 
 namespace gradmark {
 
+// How many batches a rank has taken, of each kind.
+struct FeedPosition {
+  int64_t synthetic = 0;
+  int64_t real = 0;
+};
+
 // A case's input, synthetic or real, and all that is measured about it.
 class InputFeed {
  public:
@@ -23,6 +29,10 @@ class InputFeed {
 
   // On a GPU. Synthetic batches then stay in its memory, except where each request's own latency is measured.
   void keep_on_device(Workload& workload);
+
+  FeedPosition position() const { return position_; }
+  // Before the first batch. The records that are passed over are read, but not decoded.
+  void go_on_from(const FeedPosition& position);
 
   StepBatch untimed();
   // The last step before the clock starts, in which a cold run evicts its files.
@@ -52,6 +62,7 @@ class InputFeed {
   const ResolvedCase* resolved_;
   SupervisorChannel* channel_;
   Measurements own_;
+  FeedPosition position_;
   std::optional<Mount> mount_;
   std::optional<SyntheticInputs> synthetic_;
   std::optional<Pipeline> pipeline_;
