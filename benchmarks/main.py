@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import checkpoints
 import compute
 import llm_serving
 import object_stores
@@ -33,6 +34,9 @@ COMPARISONS = {
     "s3": object_stores.shards,
     "s3-memory": object_stores.memory,
     "webdataset": object_stores.webdataset,
+    "checkpoint": checkpoints.rates,
+    "checkpoint-stall": checkpoints.stalls,
+    "checkpoint-memory": checkpoints.memory,
     "ranks": scaling.ranks,
     "shards": scaling.shards,
     "projection": scaling.projection,

@@ -83,6 +83,8 @@ target_link_libraries(gradmark-decode PRIVATE gm_data)
 
 add_library(slow-read SHARED support/slow_read.cpp)
 target_link_libraries(slow-read PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+add_library(sync-log SHARED support/sync_log.cpp)
+target_link_libraries(sync-log PRIVATE ${CMAKE_DL_LIBS})
 add_library(slow-launcher SHARED support/slow_launcher.cpp)
 target_link_libraries(slow-launcher PRIVATE ${CMAKE_DL_LIBS})
 

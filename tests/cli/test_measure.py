@@ -115,7 +115,7 @@ def test_the_same_seed_gives_the_same_run():
 
 def test_with_no_length_it_says_why_it_stopped():
     done = gradmark("train", "resnet18", "--emulate", 200, "--batch", 8, "--data", "sample", "--no-decode")
-    assert "stopped once the figure was steady" in done.stdout
+    assert "stopped once the throughput was steady" in done.stdout
 
 
 @pytest.mark.parametrize("engine", ["tuned", "torch"])

@@ -142,7 +142,7 @@ def test_the_built_in_suites_plan_what_they_say():
         6,
         14,
         8,
-        16,
+        17,
         48,
         2,
     ]

@@ -41,7 +41,7 @@ def test_a_score_needs_every_case_of_a_list_and_strict_fails_without_it():
     cases = "cases: [{infer: mnist-mlp, batch: [8, 16000000], reference: 100}]\n"
     assert "withheld, as only 1 of the 2" in gradmark(*suite(cases)).stdout
     failed = gradmark(*suite("strict: true\n" + cases), code=1).stderr
-    assert "strict: case 2 has no figure (does_not_fit)" in failed
+    assert "strict: case 2 has no valid result (does_not_fit)" in failed
     assert "was withheld" in failed
     models = suite("cases: [{infer: [mnist-mlp, lenet], reference: 100}]\n")
     assert "withheld, as only 1 of the 2" in gradmark(*models, "--only", "lenet", "--strict", code=1).stdout

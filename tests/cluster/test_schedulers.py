@@ -7,7 +7,7 @@ from pathlib import Path
 
 import namespaces
 import pytest
-from support.machine import CORES, TINY, gradmark, needs_namespaces, results, wait_for, words
+from support.machine import CORES, ROOT, TINY, gradmark, needs_namespaces, results, wait_for, words
 
 pytestmark = [pytest.mark.full, needs_namespaces]
 
@@ -77,6 +77,9 @@ def test_an_api_server_accepts_each_manifest_under_strict_validation(shared):
             "--toleration a=b:NoSchedule --volume data:/data --results-volume results --env A=1"
         )
         create = ("create", "--validate=strict", "--warnings-as-errors", "--dry-run=server", "-f", "-")
+        cron_job = (ROOT / "docs/nightly.md").read_text().split("```yaml\n")[-1].split("```")[0]
+        done = kubectl(*create, "--namespace=bench", text=cron_job)
+        assert done.returncode == 0, done.stderr
         for kind in ("tfjob", "mpijob", "pytorchjob", "trainjob", "job"):
             for options in ("--nodes 1", everything, "--nodes 2 --resource rdma/hca=1"):
                 text = gradmark("launch", kind, *options.split(), "--", "train", "resnet50").stdout

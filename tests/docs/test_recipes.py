@@ -26,6 +26,8 @@ ADDED = {
     "probe": [],
     "models": [],
     "report": [],
+    "compare": [],
+    "checkpoint": [],
     "data generate": ["--classes", "10"],
     "train": SHORT + LIGHT,
     "infer": SHORT + LIGHT,
@@ -39,8 +41,13 @@ ADDED = {
 # Values are replaced one by one, so that a misspelt one is not mended on the way.
 SMALLER = {
     "--size": {"143GB": "4MB"},
-    "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2"},
+    "--ranks": {"1,2,4,8": "1,2", "1,2,4": "1,2", "8": "2", "max": "max"},
     "--expect": {"8xH100 SXM": "1xA100"},
+    # The search would go on for as long as the disk keeps up.
+    "--emulate": {"h100": "1e9"},
+    "--repeat": {"5": "2"},
+    "--fail-slower": {"0.98": "0.01"},
+    "--fail-memory": {"1.05": "2"},
     "--nodes": {"4": "2"},
     "--sequence-length": {"4096": "8"},
     "--prompt-tokens": {"128-1024": "2-4"},
@@ -48,7 +55,7 @@ SMALLER = {
     "--tpot-limit": {"100ms": "2s"},
     "--batch": {"1": "1", "32": "2", "32,256": "2,4", "128": "4"},
 }
-RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "/mnt/test": "test", "Qwen/Qwen3-8B": "./tiny"}
+RENAMED = {"resnet50": "lenet", "--model=resnet50": "--model=lenet", "llama-8b": "lenet", "Qwen/Qwen3-8B": "./tiny"}
 
 OLD_LOG = """TensorFlow:  1.15
 Model:       lenet
@@ -81,7 +88,8 @@ def recipes_in(text):
     }
 
 
-def made_small(words):
+def made_small(words, storage):
+    words = [storage if word == "/mnt/test" else word for word in words]
     name = next((name for name in ADDED if name.split() == words[: len(name.split())]), None)
     small = [
         SMALLER[before].get(word) if before in SMALLER else RENAMED.get(word, word)
@@ -98,7 +106,8 @@ def made_small(words):
 
 
 class Terminal:
-    def __init__(self, gpus, endpoint=None):
+    def __init__(self, gpus, endpoint=None, storage="test"):
+        self.storage = storage
         self.gpus = gpus
         self.endpoint = endpoint
         self.pods = None
@@ -114,10 +123,10 @@ class Terminal:
             return ""
         match words:
             case ["./gradmark", *arguments]:
-                printed = finish(self.start(made_small(arguments))).stdout
+                printed = finish(self.start(made_small(arguments, self.storage))).stdout
                 return Path(words[words.index("-o") + 1]).read_text() if "-o" in words else printed
             case ["CUDA_VISIBLE_DEVICES=0", "./gradmark", *arguments]:
-                return finish(self.start(made_small(arguments), CUDA_VISIBLE_DEVICES="0")).stdout
+                return finish(self.start(made_small(arguments, self.storage), CUDA_VISIBLE_DEVICES="0")).stdout
             case ["grep", _, _]:
                 return subprocess.run(words, capture_output=True, text=True, check=True).stdout
             case ["sudo", "nvidia-smi", *arguments]:
@@ -189,7 +198,11 @@ EXPECTED = {
         ["data sheet", "Incomplete", "Signature", "efficiency", "Published"],
     ),
     "Size MIG slices": ([A100], [r"lenet .* yes", "from 3 tenants at once", r"gain .*x the whole device"]),
-    "Prove that storage is no bottleneck": ([], ["the speed of warm", "MLPerf Storage's 90%", "Cold beside warm"]),
+    "Prove that storage is no bottleneck": (
+        [],
+        ["the speed of warm", "90% busy", "Cold against warm", "checkpoint every", "Utilisation of each rank"],
+    ),
+    "Catch regressions every night": ([], ["<testcase ", r"commit=1f2e3d[\s\S]*commit=9a8b7c"]),
     "Scale on Kubeflow": ([], [r" 2 +measured", r" 16 +projected"]),
     "Choose between cloud CPUs and GPUs": ([A100], ["-vm is fastest", "is cheapest", "the cheapest is"]),
     "Which GPUs for this fine-tune, and what will it cost?": (
@@ -200,7 +213,7 @@ EXPECTED = {
         [A100],
         [
             "requests/s keep p99 TTFT",
-            "is cheapest, serving .* a million output tokens",
+            "is cheapest, serving .* per million output tokens",
             "vllm serves .* that tuned got",
         ],
     ),
@@ -217,6 +230,13 @@ def test_recipe(title):
         terminal = Terminal(list(gpus), url)
         shown = "\n".join(terminal.type(words) for words in RECIPES[title])
     assert [promise for promise in promises if not re.search(promise, shown)] == [], shown
+
+
+def test_the_storage_recipe_on_s3(s3):
+    title = "Prove that storage is no bottleneck"
+    terminal = Terminal([], storage=f"{s3.url}/test")
+    shown = "\n".join(terminal.type(words) for words in RECIPES[title])
+    assert [promise for promise in [*EXPECTED[title][1], "first byte"] if not re.search(promise, shown)] == [], shown
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from support.machine import BUILD, LEAST, ROOT, gradmark, result
 
 def test_the_generated_docs_are_current():
     subprocess.run([BUILD / "tests" / "gradmark-reference", "."], check=True)
-    for name in ("reference/options.md", "reference/metrics.md", "result.schema.json"):
+    for name in ("reference/options.md", "reference/metrics.md", "reference/commands.md", "result.schema.json"):
         stale = f"docs/{name} is stale; run `build/tests/gradmark-reference docs`"
         assert Path(name).read_text() == (ROOT / "docs" / name).read_text(), stale
 

@@ -42,6 +42,12 @@ def safetensors():
     return [struct.pack("<Q", len(header)) + header + bytes(4)]
 
 
+def checkpoint_index():
+    piece = {"name": "w", "type": "F32", "shape": [2, 1, 1, 3], "first": 1, "count": 4, "channels_last": True}
+    files = [{"bytes": 4112, "pieces": [piece | {"offset": 4096, "crc32c": 7}]}]
+    return [as_json({"gradmark_checkpoint": 1, "folder": "step-00000001-0a1b2c3d", "training": {}, "files": files})]
+
+
 def results():
     whole = json.loads((ROOT / "tests/report/schema-1.json").read_text())
     least = {"schema": 1, "status": "valid", "case": {"batch": 2}, "throughput": {"value": 1.5}, "steps": [{"at": 1}]}
@@ -92,6 +98,7 @@ SEEDS = {
     "s3-url": lambda: [b"bucket/a/b", b"a.b"],
     "s3-endpoint": lambda: [b"http://127.0.0.1:9000/s3/", b"HTTPS://[::1]"],
     "safetensors": safetensors,
+    "checkpoint-index": checkpoint_index,
     "labels": lambda: [b"n01440764\nn01443537\n", "a,n01440764\nb 3".encode("utf-16")],
     "hosts": lambda: [b"gpu[008-010,15],r[0-1]n[1-2]"],
     "tf-config": lambda: [as_json(CLUSTER)],
@@ -135,7 +142,10 @@ SEEDS = {
     "shard-index": lambda: [as_json({"metadata": {"total_size": 4}, "weight_map": {"w": "./a.safetensors"}})],
     "suite": lambda: [
         b"name: a\nversion: 1\ndefaults: &d {steps: 2}\nlimits: {drift: 0.1}\ncases:\n- train: lenet\n  reference: 2\n"
-        b"  matrix: {batch: [1, 2], precision: 'fp32,bf16'}\n- {infer: [lenet, ncf], matrix: *d, price: 2/gpu}\n"
+        b"  matrix: {batch: [1, 2], precision: 'fp32,bf16'}\n- {infer: [lenet, ncf], matrix: *d, price: 2/gpu}\n",
+        b"checks: [inventory, links]\nexpect: 2x8xH100 SXM 80GB\nfloors: {all-reduce across nodes: 300 GB/s}\n"
+        b"together: 1m\ncases:\n- {train: lenet, at-least: '2,500 images/s', tag: [a=1, b=2]}\n",
+        b"cases:\n- {checkpoint: lenet, to: x, at-least: 2 GB/s}\n- {probe: all-gather, ranks: 2}\n",
     ],
     "reply": lambda: [
         b': ping\r\n\r\ndata: {"choices":[{"delta":{"role":"assistant","content":"a"},"finish_reason":null}]}\r\n\r\n'

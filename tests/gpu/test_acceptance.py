@@ -66,6 +66,6 @@ def test_a_real_fault_fails(fault, kind):
 
 def test_links_below_those_of_a_like_card_fail():
     line, _ = accept(H100, H100 | {"uuid": "GPU-20000000", "width": 8, "nvlinks": [False] * 18}, code=1)
-    assert "is x8 where a like card has x16" in line
-    assert "0 of its NVLinks are up where a like card has 12" in line
+    assert "is x8 where another card of its model has x16" in line
+    assert "0 of its NVLinks are up where another card of its model has 12" in line
     assert "GPU-10000000" not in line

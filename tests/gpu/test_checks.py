@@ -179,7 +179,7 @@ def test_floors_from_a_known_good_machine_take_the_place_of_all_others():
         "train mnist-mlp": 1.9e9,
     }
     assert (checks["host copies"]["floor"], checks["host copies"]["source"][:21]) == (1900, "95% of the known-good")
-    assert "has no figure for any case" in gradmark("suite", "quick", "--floors-from", "good.json", code=2).stderr
+    assert "has no valid result for any case" in gradmark("suite", "quick", "--floors-from", "good.json", code=2).stderr
 
 
 def test_doctor_saves_a_result_that_reports_its_faults():

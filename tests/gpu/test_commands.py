@@ -212,7 +212,7 @@ def test_acceptance_checks_a_healthy_gpu_and_refuses_a_wrong_order(small_gpu):
     failed = {line.split("  ")[1] for line in printed.splitlines() if "FAILED" in line}
     # A stand-in is as slow as the CPU.
     assert failed == ({"inventory"} if IS_REAL else {"inventory", "peaks"}), printed
-    assert all(words in printed for words in ("not 1x P100", "read back right", "gave the same bits"))
+    assert all(words in printed for words in ("not 1x P100", "read back right", "were bitwise identical"))
 
 
 @pytest.mark.alone

@@ -10,7 +10,7 @@ from support.machine import gradmark, not_sanitized, result, results
 
 BRIEFLY = ("--steps", 1, "--warmup", 0)
 GENERATE = ("--prompt-tokens", 4, "--new-tokens", 2, *BRIEFLY)
-FRESH = "the folder has no weights, so they are fresh"
+FRESH = "the folder has no weights, so they are randomly initialised"
 
 
 def test_a_folder_by_any_spelling_is_one_model_and_fresh_weights_are_noted():

@@ -212,4 +212,5 @@ REFERENCES = {
     "llama-1b": lambda: llama_shaped(128256, 2048, 8192, 16, 32, 8, tied=True),
     "llama-8b": lambda: llama_shaped(128256, 4096, 14336, 32, 32, 8, tied=False),
     "llama-70b": lambda: llama_shaped(128256, 8192, 28672, 80, 64, 8, tied=False),
+    "llama-405b": lambda: llama_shaped(128256, 16384, 53248, 126, 128, 8, tied=False),
 }

@@ -70,7 +70,7 @@ def test_the_catalogue_names_units_and_engines():
         return {name for name, model in catalogue().items() if value in model[key]}
 
     convolutional = {name for name, model in catalogue().items() if model["image_size"]} - {"ssd300", "vit-b16"}
-    llamas = {"llama-135m", "llama-1b", "llama-8b", "llama-70b"}
+    llamas = {"llama-135m", "llama-1b", "llama-8b", "llama-70b", "llama-405b"}
     assert having("engines", "tuned") == convolutional | {"bert-base", "bert-large", "vit-b16", "gpt2"} | llamas
     assert having("engines", "onnxruntime") >= convolutional | {"bert-base", "bert-large"}
     assert having("unit", "tokens") == {"gnmt", "gpt2"} | llamas
@@ -105,11 +105,11 @@ def test_the_loss_falls_on_a_fixed_batch(tmp_path, name):
         job["image_size"] = SIDES.get(name, min(64, listed["image_size"]))
     if listed["sequence_length"]:
         job["sequence_length"] = 16
-    if name in {"llama", "llama-1b", "llama-8b", "llama-70b"}:
+    if name in {"llama", "llama-1b", "llama-8b", "llama-70b", "llama-405b"}:
         # The large ones at their own width, with one layer and few words.
         with torch.device("meta"):
             config = TINY_LLAMA if name == "llama" else REFERENCES[name]().config.to_dict()
-        narrower = {"intermediate_size": 1024} if name == "llama-70b" else {}
+        narrower = {"intermediate_size": 1024} if name in {"llama-70b", "llama-405b"} else {}
         (tmp_path / "config.json").write_text(
             json.dumps(config | {"num_hidden_layers": 1, "vocab_size": 211} | narrower)
         )

@@ -107,7 +107,7 @@ def test_like_pairs_with_like_unless_a_key_is_freed():
     save("b", made_up(40, data="sample"), made_up(110), made_up(1, image_size=32))
     got = Tables("compare", "a", "b")
     assert got.column("ratios", "ratio", "warning") == [(0.8, None), (1.1, None)]
-    assert got.column("unpaired", "why") == ["a has no figure for it"]
+    assert got.column("unpaired", "why") == ["a has no valid result for it"]
     save("c", made_up(200, precision="bf16"))
     assert "--across precision" in gradmark("compare", "a", "c", code=2).stderr
     assert Tables("compare", "a", "c", "--across", "precision").column("ratios", "other", "ratio") == [("c: bf16", 2)]
@@ -144,7 +144,7 @@ def test_the_gate_trips_on_a_slow_case_and_on_a_lost_one():
     gradmark("compare", "base", "slow")
     assert "0.900x, below 0.95" in gradmark("compare", "base", "slow", *gate, code=1).stdout
     save("lost", *runs(1, batch=1), made_up(None, batch=2))
-    assert "batch 2: lost has no figure" in gradmark("compare", "base", "lost", *gate, code=1).stdout
+    assert "batch 2: lost has no valid result" in gradmark("compare", "base", "lost", *gate, code=1).stdout
     gradmark("compare", "base", save("dead", made_up(None, batch=1)), *gate, code=1)
 
 

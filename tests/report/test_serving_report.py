@@ -17,7 +17,7 @@ SMALL = curve("small", "1.8", (1, 40, 50, 25), (16, 400, 600, 40))
 @pytest.mark.parametrize(
     ("limits", "verdict"),
     [
-        ((), "big is cheapest, serving 2,000 tokens/s at 64 users, for 1.00 a million output tokens"),
+        ((), "big is cheapest, serving 2,000 tokens/s at 64 users, for 1.00 per million output tokens"),
         (("--ttft-limit", "700ms"), "small is cheapest, serving 400 tokens/s at 16 users, for 1.25 a million"),
         (
             ("--ttft-limit", "700ms", "--tpot-limit", "30ms"),

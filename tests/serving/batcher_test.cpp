@@ -87,7 +87,7 @@ TEST(ServingLimit, IsNamedWithItsEvidence) {
   EXPECT_THAT(limit_with([](Result& r) { r.batching.decode_flops_per_second = 900; }),
               ContainsRegex("^compute: decode"));
   EXPECT_THAT(limit_with([](Result& r) { r.batching.decode_share = 0.05, r.batching.prefill_share = 0.9; }),
-              ContainsRegex("^compute: prefill .* 60.* of the arithmetic peak"));
+              ContainsRegex("^compute: prefill .* 60.* of the peak FLOP/s"));
   EXPECT_THAT(limit_with([](Result& r) { r.batching.cache_full_share = 0.4; }), ContainsRegex("^kv-cache: "));
   EXPECT_THAT(limit_with([](Result& r) { r.batching.decode_share = r.batching.host_share = 0.45; }),
               ContainsRegex("^host: "));

@@ -186,7 +186,7 @@ def test_a_failure_is_counted_by_its_cause_and_not_retried(fault):
     assert len(generation["failures"][0]["example"]) < 300
     assert (generation["requests"], generation["failed"], got["samples"], len(server.seen)) == (6, 2, 16, FIRST + 6)
     assert generation["goodput"] == pytest.approx(4 / got["seconds"])
-    assert f"2 of 6 requests failed, and count in no figure: 2 {cause}" in said(got)
+    assert f"2 of 6 requests failed, and are left out of the throughput and latency: 2 {cause}" in said(got)
 
 
 def test_a_second_try_on_a_new_connection_is_told_and_a_stream_left_open_is_closed():

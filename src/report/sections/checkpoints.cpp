@@ -116,7 +116,7 @@ void add_checkpoints(Document& document, const Study& study, const PriceBook& pr
     row.emplace_back(result.checkpoint.cold_proof ? name_of(*result.checkpoint.cold_proof) : "");
     const std::string read = read_back_text(result);
     findings.push_back(
-        fmt::format("For {}, checkpoints were written: {}.", study.subject(*figure),
+        fmt::format("Checkpoints of {}: {}.", study.subject(*figure),
                     listed({checkpoint_text(result), read.empty() ? "" : "read back in " + read}, "; ")));
     if (question.stated) advice.add(*figure, name, study.subject(*figure), prices.of_result.at(study.index_of(result)));
   }

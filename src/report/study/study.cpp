@@ -57,7 +57,7 @@ std::string in_words(const Settings& settings, Keys keys) {
                                                         {"infer", "inference"},
                                                         {"data", "the input pipeline"},
                                                         {"probe", "the probe"},
-                                                        {"checkpoint", "state"}};
+                                                        {"checkpoint", "training state"}};
   const std::string mode = setting(settings, "mode");
   std::erase_if(keys, [](const std::string& key) { return key == "model" || key == "mode" || key == "origin"; });
   keys.insert(keys.begin(), "origin");

@@ -105,7 +105,7 @@ TEST(DeviceVerdict, TokenDecodingIsHeldAgainstBothPeaks) {
   EXPECT_THAT(verdict_text(generating(1, 4)), AllOf(HasSubstr("token decoding takes 99%"), HasSubstr("2.00 GB"),
                                                     HasSubstr("50% of the memory's"), Not(HasSubstr("JPEG"))));
   EXPECT_EQ(find_bottleneck(generating(400, 10)).kind, BottleneckKind::kCompute);
-  EXPECT_THAT(verdict_text(generating(400, 10)), HasSubstr("80% of the arithmetic peak"));
+  EXPECT_THAT(verdict_text(generating(400, 10)), HasSubstr("80% of the peak FLOP/s"));
   EXPECT_EQ(find_bottleneck(generating(1, 40)).kind, BottleneckKind::kHost);
   Result unknown = generating(1, 4);
   unknown.peak.memory_bytes_per_second.reset();
@@ -137,7 +137,7 @@ TEST(Score, NeedsEveryCaseAndIsOfOneRun) {
   ASSERT_EQ(scores.size(), 2);
   EXPECT_NEAR(scores[0].value.value_or(0), 4, 1e-12);
   EXPECT_FALSE(scores[1].value);
-  EXPECT_THAT(strict_failures(results), ElementsAre(HasSubstr("case 4 has no figure"), HasSubstr("withheld")));
+  EXPECT_THAT(strict_failures(results), ElementsAre(HasSubstr("case 4 has no valid result"), HasSubstr("withheld")));
 }
 
 TEST(Score, TakesAResumedCaseInPlaceOfItsFailure) {
