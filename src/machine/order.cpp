@@ -71,7 +71,7 @@ Order parse_order(std::string_view option, std::string_view text) {
   if (order.gpus < 1 || order.nodes.value_or(1) < 1 || product_words(order.model).empty()) {
     throw InputError(
         fmt::format("{}: '{}' is not a count of GPUs followed by their model", option, text),
-        "write what each node has as \"8xH100 SXM\" or \"4xA100 80GB\"; \"16x8xH100 SXM\" also counts the nodes");
+        R"(write what each node has as "8xH100 SXM" or "4xA100 80GB"; "16x8xH100 SXM" also counts the nodes)");
   }
   return order;
 }

@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <climits>
+#include <utility>
 
+#include "base/error.h"
 #include "base/math/random.h"
 #include "base/overloaded.h"
 
@@ -30,13 +32,24 @@ std::string attributes_of(const Operation& operation) {
       operation);
 }
 
+// The usual prompt may be longer than a small model's context. That is no part of its architecture, unless it has a
+// table of positions.
+Graph usual_graph_of(Model model) {
+  ModelSize size = model.usual_size(Mode::kInfer, model.only_batch.value_or(1));
+  const int longest = std::exchange(model.longest_sequence, INT_MAX);
+  try {
+    return model.build(size);
+  } catch (const Error&) {
+    if (size.sequence_length <= longest) throw;
+    size.sequence_length = longest;
+    return model.build(size);
+  }
+}
+
 }  // namespace
 
 std::string fingerprint_of(const Model& model) {
-  // The usual prompt may be longer than a small model's context, which is no part of its architecture.
-  Model unlimited = model;
-  unlimited.longest_sequence = INT_MAX;
-  const Graph graph = unlimited.build(model.usual_size(Mode::kInfer, model.only_batch.value_or(1)));
+  const Graph graph = usual_graph_of(model);
   if (const auto* file = graph.onnx_file()) return fmt::format("{:016x}", file->digest);
   uint64_t digest = 0;
   for (const Node& node : graph.nodes) {

@@ -14,15 +14,15 @@ namespace {
 struct NamedAccelerator {
   const char* name;
   int batch;
-  double seconds;
+  double milliseconds;
   // Null if any model will do, since gradmark does not have that one.
   const char* model;
 };
 
 // The batch and the computation time in MLPerf Storage v2.0's workloads (mlcommons/storage, configs/dlio/workload).
 constexpr std::array kAccelerators{
-    NamedAccelerator{"a100", 400, 0.435, "resnet50"}, NamedAccelerator{"h100", 400, 0.224, "resnet50"},
-    NamedAccelerator{"unet3d-a100", 7, 0.636, nullptr}, NamedAccelerator{"unet3d-h100", 7, 0.323, nullptr}};
+    NamedAccelerator{"a100", 400, 435, "resnet50"}, NamedAccelerator{"h100", 400, 224, "resnet50"},
+    NamedAccelerator{"unet3d-a100", 7, 636, nullptr}, NamedAccelerator{"unet3d-h100", 7, 323, nullptr}};
 
 }  // namespace
 
@@ -39,7 +39,7 @@ void parse_emulated(Case& settings, const std::string& option, const std::string
                                  *settings.model),
                      "give that model's images a second as a number");
   }
-  settings.emulate = named.batch / named.seconds;
+  settings.emulate = 1000 * named.batch / named.milliseconds;
   if (settings.batch_rule != BatchRule::kUsual) return;
   settings.batch = named.batch;
   settings.batch_rule = BatchRule::kGiven;

@@ -19,7 +19,7 @@ def test_probe_measures_the_peaks():
 @pytest.mark.parametrize("engine", ["tuned", "torch"])
 def test_a_profile_accounts_for_all_the_work_and_leaves_a_trace(engine, mode):
     text = gradmark(mode, *TINY, "--engine", engine, "--steps", 2, "--profile", "--out", "out").stdout
-    assert "bound by arithmetic" in text
+    assert "compute-bound layers" in text
     got = result("report", "out")
     assert got["peak"]["share"] == pytest.approx(got["flops_per_second"] / got["peak"]["flops_per_second"])
     profile = got["profile"]

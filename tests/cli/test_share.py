@@ -120,7 +120,7 @@ def test_each_slice_takes_no_gpu_that_is_hidden(shared, hiding):
         (("infer", "resnet50"), "needs tenants"),
         (("--each-slice", "infer", "resnet50"), "finds no GPU"),
         (("--tenant", "infer resnet50"), "only one tenant"),
-        (("--tenant", ""), "no command"),
+        (("--tenant", ""), "not a command"),
         (("--tenant", "infer resnet05"), "did you mean 'resnet50'"),
         (("--tenant", "infer resnet50 --batch 1,2"), "no list"),
         (("--tenant", "infer resnet50 --ranks 2"), "no option --ranks"),

@@ -34,7 +34,7 @@ from support.machine import (
 @needs_two_cores
 def test_a_sweep_gives_whole_job_figures_and_the_scaling():
     done = gradmark("train", *TINY, "--ranks", "1,2", "--steps", 3, "--project", 8, "--out", "out")
-    assert all(word in done.stdout for word in ("speed-up", "efficiency", "A projection, not a measurement"))
+    assert all(word in done.stdout for word in ("speed-up", "efficiency", "These values are projected"))
     one, two = results("report", "out")
     assert (one["samples"], two["samples"]) == (12, 24)
     assert two["throughput"]["value"] == pytest.approx(24 / two["seconds"])

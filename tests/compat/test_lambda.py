@@ -162,7 +162,7 @@ def test_a_bad_configuration_is_named_by_line(configs, added, wanted):
         ("box maskrcnn", "matches no task"),
         ("box all soon", "TIMEOUT"),
         ("../box", "cannot name a system"),
-        ("box resnet --batch 1,2", "one figure a task"),
+        ("box resnet --batch 1,2", "one result per task"),
         ("box gnmt --image-size 32", "applies to no task"),
     ],
 )

@@ -61,9 +61,9 @@ std::string commands_page() {
   for (const char* command :
        {"train", "infer", "suite", "checkpoint", "probe", "share", "data generate", "data convert", "data check",
         "data bench", "report", "compare", "launch", "models", "doctor", "selftest"}) {
+    const std::string line = fmt::format("{} {} --help", shell_quoted(program.string()), command);
     // NOLINTNEXTLINE(bugprone-command-processor): it runs only this build's own program.
-    const std::unique_ptr<FILE, int (*)(FILE*)> help(
-        ::popen(fmt::format("{} {} --help", shell_quoted(program.string()), command).c_str(), "r"), ::pclose);
+    const std::unique_ptr<FILE, int (*)(FILE*)> help(::popen(line.c_str(), "r"), ::pclose);
     std::string text(1 << 20, ' ');
     text.resize(help ? std::fread(text.data(), 1, text.size(), help.get()) : 0);
     if (text.empty()) throw Error(program.string() + " printed no help", "build it first");

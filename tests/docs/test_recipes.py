@@ -207,7 +207,7 @@ EXPECTED = {
     "Choose between cloud CPUs and GPUs": ([A100], ["-vm is fastest", "is cheapest", "the cheapest is"]),
     "Which GPUs for this fine-tune, and what will it cost?": (
         [],
-        ["GPUs needed", "sent by each rank a step", "a million tokens", "is cheapest", "A projection"],
+        ["GPUs needed", "sent per rank per step", "per million tokens", "is cheapest", "are projected"],
     ),
     "Choose a GPU for serving": (
         [A100],

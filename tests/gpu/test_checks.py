@@ -46,7 +46,7 @@ def test_healthy_gpus_pass_each_check_in_order_though_capped_and_with_idle_nvlin
     assert stages == ["inventory", "health", "peaks", "memory", "links", "silent corruption", "burn-in"]
     assert set(checks) - set(those(checks, "passed")) == {"drift"}
     assert "(90% of the memory)" in checks["pattern"]["evidence"]
-    assert "as like devices did" in checks["training steps"]["evidence"]
+    assert "also across devices of one model" in checks["training steps"]["evidence"]
     assert accept.printed.endswith("Incomplete: nothing failed, but 1 check could not be judged.\n")
     assert "'drift' was not judged" in gradmark("report", "out", "--strict", code=1).stderr
     assert all(word in Path("out/report.html").read_text() for word in ("1654001", "00000000:1B:00.0", "Signature"))
@@ -106,8 +106,8 @@ def test_a_slow_gpu_and_each_kind_of_corruption_are_named():
     }
     assert all(evidence.count("GPU-") == 1 for evidence in failed.values())
     assert "1 word read back wrong" in failed["pattern"]
-    assert "other bits than the first" in failed["repeated products"]
-    assert "other bits than 2 devices like it" in failed["training steps"]
+    assert "differed bitwise from the first" in failed["repeated products"]
+    assert "differ bitwise from 2 devices of the same model" in failed["training steps"]
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_doctor_saves_a_result_that_reports_its_faults():
             "line 3: `all-reduce` has no unit",
         ),
         ("together: 1s\ncases: [{probe: pairs}]", "line 2: a probe cannot run on each device"),
-        ("cases: [{train: lenet, at-least: 400 GB/s}]", "the figure is in images/s"),
+        ("cases: [{train: lenet, at-least: 400 GB/s}]", "the result is in images/s"),
         ("cases: [{probe: peaks, batch: 4}]", "`batch` does not apply to `probe`"),
         ("cases: [{train: lenet, operation: broadcast}]", "`operation` does not apply to `train`"),
     ],

@@ -199,11 +199,11 @@ def test_tuned_times_its_choices_once_and_a_wrong_kernel_gives_no_figure():
         return next(note for note in got["notes"] if note.startswith("cuDNN also does")).split(" in ")[1]
 
     # Each operation takes as long as any other, so one is faster than two.
-    assert fused(run(STAND_IN_OPERATION_SECONDS="0.001")) == "2 of 2 convolutions"
+    assert fused(run(STAND_IN_OPERATION_SECONDS="0.005")) == "2 of 2 convolutions"
     # With no time between them, the plain way would win.
     assert fused(run()) == "2 of 2 convolutions"
     assert fused(run(STAND_IN_NO_FUSIONS="1")) == "0 of 2 convolutions"
 
     broken = run(code=1, STAND_IN_BROKEN="max_pool")
     assert broken["status"] == "invalid"
-    assert any("the output of features.2 is off by" in reason for reason in broken["reasons"])
+    assert any("the output of features.2 has a relative error of" in reason for reason in broken["reasons"])

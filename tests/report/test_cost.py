@@ -60,7 +60,7 @@ def test_a_job_absolute_and_relative():
     assert (small["relative_time"], small["relative_cost"], small["relative_energy"]) == pytest.approx((4, 0.4, 4))
     assert (small["mark"], big["mark"], dud["mark"], dud["kwh"]) == ("frontier", "baseline, frontier", None, None)
     assert "big is fastest on torch, at 4,000 images/s, which is 4.00x the next, small" in got.said("fastest")
-    assert "fp32, torch: small (on demand) is cheapest, at $0.278 a million images" in got.said("cheapest")
+    assert "(fp32) with the torch engine, small (on demand) is cheapest, at $0.278 per million images" in got.said("cheapest")
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,12 @@ def test_deadlines_and_budgets(limits, answer):
 
 def test_spot_prices_count_only_with_their_interruptions():
     arguments = ("report", save("r", made_up(50)), *prices("label,on_demand,spot\nlab,3.6,1.8\n"))
-    assert "lab (on demand) costs 20.00" in Tables(*arguments).said("cheapest")
+    assert "lab (on demand) costs 20.00" in Tables(*arguments).said("cost")
     got = Tables(*arguments, "--interruptions", "0.1", "--checkpoint-every", "30m", "--restart", "6m")
     stretch = got["costs"][1]["per_million"] / 10
     assert stretch == pytest.approx(1 + 0.1 * (0.5 / 2 + 0.1), rel=1e-3)
     assert stretch == pytest.approx(math.exp(0.01) * math.expm1(0.05) / 0.05) == got["costs"][1]["relative_time"]
-    assert "lab (spot)" in got.said("cheapest")
+    assert "lab (spot)" in got.said("cost")
 
 
 def test_buying_against_renting():
@@ -153,7 +153,7 @@ def test_price_files_read_the_same_however_they_are_saved(text, name, encoding):
         ("label,on_demand\nlab,0\n", "line 2: on_demand is 0"),
         ("label,on_demand\nlab,call us\n", "line 2: 'call us' is not a number"),
         ("label,purchase\nlab,100\n", "line 2: a purchase needs a lifetime"),
-        ("label,on_demand (per month)\nlab,100\n", "(per month)': that is no unit"),
+        ("label,on_demand (per month)\nlab,100\n", "(per month)': that is not a unit"),
         ("label,on_demand,electricty\nlab,1,1\n", "did you mean electricity"),
         ('label,on_demand\n"lab,1\n', "line 2: a quote is never closed"),
         ("lab,3.60\n", "no row has the headings"),

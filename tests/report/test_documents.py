@@ -79,7 +79,7 @@ def test_repeats_are_pooled_and_origins_are_not():
         ("emulated", 400, 1),
         ("imported", 999, 1),
     ]
-    assert "fp32, 64 px: lab reaches 100 images/s on torch." in got.said("fastest")
+    assert "64 px) on lab reaches 100 images/s." in got.said("throughput")
     assert [command.endswith("--repeat 2") for command in got.column("commands", "command")] == [True, False]
 
 

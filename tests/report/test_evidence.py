@@ -20,7 +20,7 @@ def test_cold_against_warm_has_an_interval_or_says_that_it_has_none():
         read(45.2, "cold", 0.3), read(40, "warm", 0.3)
     ).said("storage")
     clear = got(read(10, "cold"), read(40, "warm"))
-    assert "0.250x the speed of warm (with no interval" in clear.said("storage")
+    assert "0.250x the speed of warm (use --repeat" in clear.said("storage")
     assert clear.column("caches", "low", "high") == [(None, None)]
     # They take turns, at ratios of 0.4 and 0.625; t is 12.706 for one degree of freedom.
     rounds = got(read(16, "cold"), read(40, "warm"), read(25, "cold"), read(40, "warm"))
@@ -80,7 +80,7 @@ def test_a_gate_that_passes_on_the_surviving_runs_says_so():
     base = save("base", *(made_up(100 + i) for i in range(5)))
     shaky = save("shaky", made_up(102), *(made_up(None) for _ in range(4)))
     done = gradmark("compare", base, shaky, "--fail-below", 0.95)
-    assert all("4 of 5 runs of shaky went wrong" in text for text in (done.stdout, done.stderr))
+    assert all("4 of 5 runs of shaky failed" in text for text in (done.stdout, done.stderr))
     gradmark("compare", base, shaky, "--fail-below", 0.95, "--strict", code=1)
 
 

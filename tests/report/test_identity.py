@@ -26,7 +26,7 @@ def test_two_models_behind_one_path_stay_apart(path, stored):
     first = of_model(800, "lab", path, SMALL, stored[0])
     got = Tables("report", save("one", first, of_model(50, "lab", path, BIG, stored[1])))
     assert got.column("throughput", "throughput", "runs") == [(800, 1), (50, 1)]
-    assert f"{path} (4,100,000 parameters" in got.said("fastest")
+    assert f"{path} (4,100,000 parameters" in got.said("throughput")
     assert [row["config"] or row["model"] for row in got["results"]] == [path, path]
     a, b = save("a", first), save("b", of_model(50, "cloud", path, BIG, stored[1]))
     assert "is fastest" not in Tables("report", a, b).said("fastest")

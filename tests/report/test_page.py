@@ -85,7 +85,7 @@ def test_a_sweep_writes_a_report_that_draws_what_was_measured(browser, real):
     assert marks(charts["timeline"][0], "warmup0")[0]["width"] > 0
     assert "CPU use (%)" in charts["timeline"][0]["texts"]
     kinds = browser.run('[...document.querySelectorAll("#findings li")].map(item => item.dataset.kind)')
-    assert list(dict.fromkeys(kinds))[:4] == ["fastest", "cheapest", "bottleneck", "did not fit"]
+    assert list(dict.fromkeys(kinds))[:5] == ["scaling", "cost", "throughput", "bottleneck", "did not fit"]
 
     charts_in(browser, real / "report.html", width=360)
     assert browser.run("document.documentElement.scrollWidth") <= 360

@@ -18,7 +18,7 @@ SMALL = curve("small", "1.8", (1, 40, 50, 25), (16, 400, 600, 40))
     ("limits", "verdict"),
     [
         ((), "big is cheapest, serving 2,000 tokens/s at 64 users, for 1.00 per million output tokens"),
-        (("--ttft-limit", "700ms"), "small is cheapest, serving 400 tokens/s at 16 users, for 1.25 a million"),
+        (("--ttft-limit", "700ms"), "small is cheapest, serving 400 tokens/s at 16 users, for 1.25 per million"),
         (
             ("--ttft-limit", "700ms", "--tpot-limit", "30ms"),
             "big is cheapest, serving 1,000 tokens/s at 16 users, for 2.00",
@@ -44,8 +44,8 @@ def test_every_repeat_must_meet_the_results_own_limits_and_other_lengths_are_not
     lucky = curve("small", "1.8", (16, 900, 100, 10), (16, 900, 800, 10), ttft_limit=0.5)
     longer = curve("tiny", "0.1", (16, 900, 100, 10), prompt_tokens=1024, least_prompt_tokens=128)
     said = Tables("report", save("r", *BIG, *lucky, *longer)).said("decision")
-    assert "with p99 TTFT within 500 ms: only big serves 1,000 tokens/s" in said
-    assert "prompt tokens 128-1024, new tokens 64, with no limit on latency: tiny serves 900" in said
+    assert "with p99 TTFT within 500 ms, only big serves 1,000 tokens/s" in said
+    assert "prompt tokens 128-1024, new tokens 64, with no limit on latency, tiny serves 900" in said
 
 
 def test_quantised_weights_and_missing_prices_are_named():

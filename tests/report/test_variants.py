@@ -90,7 +90,7 @@ def test_another_worker_goes_with_the_wrapper():
     ("options", "code", "message"),
     [
         (("--wrap", "no-such-runtime run"), 2, "there is no program 'no-such-runtime'"),
-        (("--worker", "nowhere"), 2, "nowhere is no program"),
+        (("--worker", "nowhere"), 2, "nowhere is not an executable program"),
         (("--wrap", "env", "--wrap", "env"), 2, "two variants"),
         (("--wrap", "", "--wrap", "env", *("--worker", "w") * 3), 2, "do not pair up"),
         (("--price", "free"), 2, "cannot use the price"),

@@ -204,6 +204,19 @@ def test_a_second_try_on_a_new_connection_is_told_and_a_stream_left_open_is_clos
     assert "1 request went again" in said(got)
 
 
+def test_a_server_that_drops_every_kept_connection_gets_new_ones():
+    def script(one):
+        one.close_connection = hasattr(one, "has_answered")
+        if not one.close_connection:
+            one.has_answered = True
+            one.answer()
+
+    with Scripted(script) as server:
+        got = measure(server, "--concurrency", 16, "--requests", 64)
+    assert got["generation"]["failed"] == 0
+    assert got["generation"]["resent"] <= 2
+
+
 def test_a_server_that_fails_every_request_gives_no_figure():
     with Scripted(lambda one: one.answer() if one.number < FIRST else error_in_stream(one)) as server:
         got = measure(server, "--requests", 3, code=1)
@@ -319,7 +332,7 @@ NOWHERE = "--endpoint http://127.0.0.1:9/v1"
     ("command", "message"),
     [
         ("infer m --endpoint 127.0.0.1:9", "write it as http://"),
-        ("infer m --endpoint file:///etc/passwd", "no HTTP or HTTPS URL"),
+        ("infer m --endpoint file:///etc/passwd", "not an HTTP or HTTPS URL"),
         ("infer m --endpoint http://me:secret@127.0.0.1:9", "put the key in OPENAI_API_KEY"),
         ("infer m --endpoint http://127.0.0.1:9/v1?key=secret", "put the key in OPENAI_API_KEY"),
         (f"train m {NOWHERE}", "it is for inference"),

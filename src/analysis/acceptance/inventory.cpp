@@ -50,8 +50,8 @@ AcceptanceCheck against_order(const std::vector<HostInventory>& hosts, const std
         faults.push_back(fmt::format("{} {}", names.of(gpu.uuid, host.host), *fault));
     }
     if (host.tested && host.tested < std::ssize(host.gpus))
-      untested.push_back(
-          fmt::format("only {} of the {} GPUs of {} were tested", *host.tested, host.gpus.size(), host.host));
+      untested.push_back(fmt::format("only {} of the {} GPUs of {} were tested", host.tested.value_or(0),
+                                     host.gpus.size(), host.host));
   }
   if (faults.empty() && !untested.empty()) {
     check.detail = first_few(untested);

@@ -25,7 +25,7 @@ KnownGood::KnownGood(const std::vector<Result>& results) {
     if (result.settings.mode == Mode::kProbe) add_probe(result);
     if (result.suite)
       add(work_apart_from_device(result.requested, result.suite, result.settings.model), std::nullopt,
-          result.throughput->value, result);
+          result.throughput.value_or(Throughput()).value, result);
   }
 }
 

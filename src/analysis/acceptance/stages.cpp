@@ -129,7 +129,7 @@ AcceptanceCheck judge_outcomes(Outcomes outcomes, const DeviceNames& names) {
   std::string good = outcomes[0]->detail;
   if (outcomes.size() > 1 && outcomes[0]->value)
     good += fmt::format("; the lowest of {}", format_count(std::ssize(outcomes)));
-  if (compare_digests(outcomes, names, tally)) good += ", and identical across devices of the same model";
+  if (compare_digests(outcomes, names, tally)) good += ", also across devices of one model";
   if (!warnings.empty())
     good = fmt::format("no fault, and {}; the first is {}", format_count(std::ssize(warnings), "warning"), warnings[0]);
   return tally.verdict(first.what, good);

@@ -59,7 +59,10 @@ double welch_margin(const Moments& a, const Moments& b, double tail) {
 class Segmenter {
  public:
   Segmenter(std::span<const double> values, double chance) : chance_(chance), before_(1) {
-    for (const double value : values) before_.emplace_back(Moments(before_.back())).add(std::log(value / values[0]));
+    for (Moments sum; const double value : values) {
+      sum.add(std::log(value / values[0]));
+      before_.push_back(sum);
+    }
   }
 
   Moments between(size_t first, size_t end) const { return before_[end] - before_[first]; }

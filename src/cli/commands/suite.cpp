@@ -125,6 +125,21 @@ void note_synthetic_cases(const Arguments& arguments, const std::vector<PlannedC
     print_message("note", "--data is for image classifiers, and the other cases run on synthetic input", "");
 }
 
+void note_missing_checkpoints(const Suite& suite, const Arguments& arguments, const std::vector<PlannedCase>& cases) {
+  if (std::ranges::count(suite.entries, Mode::kCheckpoint, &SuiteEntry::mode) > 0 && !arguments.has("only") &&
+      std::ranges::none_of(cases, [](const PlannedCase& one) { return one.settings.mode == Mode::kCheckpoint; }))
+    print_message("note", "checkpoints are left out, since they need a place to write to",
+                  "add --to FOLDER to test them");
+}
+
+void fit_to_job(const Arguments& arguments, std::vector<PlannedCase>& cases) {
+  const NodeSetup own = node_setup(arguments, cases);
+  const Launch& launch = own.launch;
+  give_each_gpu_a_rank(cases, launch);
+  // The other nodes are taken to be like this one. Node 0's list is the one that runs.
+  keep_what_fits(cases, launch.nodes > 1 || launch.ranks_per_node ? launch.nodes * own.self.slots : 1, launch.nodes);
+}
+
 int run_suite(Arguments arguments) {
   Suite suite = load_suite(arguments.operands[0]);
   const bool has_length = lengths_given(arguments) > 0;
@@ -141,17 +156,8 @@ int run_suite(Arguments arguments) {
   if (suite.together && arguments.has("dry-run")) note_what_tenants_ignore(cases.at(0));
   if (!arguments.has("dry-run")) refuse_commands(suite, arguments);
   note_synthetic_cases(arguments, cases);
-  if (std::ranges::count(suite.entries, Mode::kCheckpoint, &SuiteEntry::mode) > 0 && !arguments.has("only") &&
-      std::ranges::none_of(cases, [](const PlannedCase& one) { return one.settings.mode == Mode::kCheckpoint; }))
-    print_message("note", "checkpoints are left out, since they need a place to write to",
-                  "add --to FOLDER to test them");
-  if (suite.fitted && !suite.together) {
-    const NodeSetup own = node_setup(arguments, cases);
-    const Launch& launch = own.launch;
-    give_each_gpu_a_rank(cases, launch);
-    // The other nodes are taken to be like this one. Node 0's list is the one that runs.
-    keep_what_fits(cases, launch.nodes > 1 || launch.ranks_per_node ? launch.nodes * own.self.slots : 1, launch.nodes);
-  }
+  note_missing_checkpoints(suite, arguments, cases);
+  if (suite.fitted && !suite.together) fit_to_job(arguments, cases);
 
   std::optional<ResumedRun> resumed;
   if (arguments.has("resume")) {

@@ -40,9 +40,9 @@ void check_only(const Suite& suite, const std::string& only) {
 }  // namespace
 
 std::vector<Option> acceptance_options() {
-  constexpr const char* kGroup = "Acceptance (with `suite accept`, --duration is the length of the whole test)";
-  return {{"expect", "ORDER", "what each node should have, such as \"8xH100 SXM\"", kGroup},
-          {"floors-from", "RESULTS", "take floors 5% below these results of a known-good machine", kGroup}};
+  constexpr const char* kAcceptance = "Acceptance (with `suite accept`, --duration is the length of the whole test)";
+  return {{"expect", "ORDER", "what each node should have, such as \"8xH100 SXM\"", kAcceptance},
+          {"floors-from", "RESULTS", "take floors 5% below these results of a known-good machine", kAcceptance}};
 }
 
 AcceptancePlan take_acceptance_options(Suite& suite, Arguments& arguments) {

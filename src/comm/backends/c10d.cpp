@@ -220,7 +220,8 @@ class C10dCollectives final : public Collectives {
                                                   at::Tensor& received) const {
     c10d::Backend& backend = *library_.backend;
     std::vector tensors{sent};
-    std::vector<int64_t> from, to;
+    std::vector<int64_t> from;
+    std::vector<int64_t> to;
     switch (operation) {
       case Collective::kAllReduce: return backend.allreduce(tensors);
       case Collective::kBroadcast: return backend.broadcast(tensors);

@@ -16,6 +16,16 @@
 namespace gradmark {
 namespace {
 
+// Only a key that is given again is replaced.
+std::vector<std::string> merged_tags(std::vector<std::string> tags, const std::vector<std::string>& later) {
+  for (const std::string& tag : later) {
+    const std::string start = tag.substr(0, tag.find('=')) + "=";
+    std::erase_if(tags, [&](const std::string& old) { return old.starts_with(start); });
+  }
+  tags.insert(tags.end(), later.begin(), later.end());
+  return tags;
+}
+
 // Each layer's length, and its way to give the batch or the load, replace those of the layers below.
 void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
   for (const auto& [name, values] : layer) {
@@ -24,16 +34,7 @@ void lay_over(SuiteOptions& options, const SuiteOptions& layer) {
     if (!find_option(name)->has(kSetsLength)) continue;
     std::erase_if(options, [](const auto& other) { return find_option(other.first)->has(kSetsLength); });
   }
-  for (const auto& [name, values] : layer) {
-    std::vector<std::string>& kept = options[name];
-    // Tags add up, and only a key that is given again is replaced.
-    std::erase_if(kept, [&](const std::string& old) {
-      return name != "tag" || std::ranges::any_of(values, [&](const std::string& given) {
-               return given.substr(0, given.find('=')) == old.substr(0, old.find('='));
-             });
-    });
-    kept.insert(kept.end(), values.begin(), values.end());
-  }
+  for (const auto& [name, values] : layer) options[name] = name == "tag" ? merged_tags(options[name], values) : values;
 }
 
 bool is_for_mode(const std::string& name, Mode mode) {
@@ -195,9 +196,11 @@ class SuitePlanner {
     }
     if (kind.mode == Mode::kProbe) add_probed(kind.model.value_or(""), options);
     double count = 1;
-    for (const auto& [name, values] : options)
+    for (const auto& [name, values] : options) {
+      if (name == "tag") continue;
       count *= name == "repeat" ? parse_number<double>(values.back()).value_or(1)
-                                : static_cast<double>(name == "tag" ? 1 : std::max<size_t>(1, values.size()));
+                                : static_cast<double>(std::max<size_t>(1, values.size()));
+    }
     check_count(cases_.size() + static_cast<size_t>(std::min(count, 1e9)));
 
     // Options that take no list on the command line take one here.

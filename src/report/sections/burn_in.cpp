@@ -45,7 +45,8 @@ void add_device(Chart& chart, const Result& run, const std::string& name, double
                                         {"temperature (°C)", &Readings::gpu_celsius}}) {
     for_each_stretch(run.telemetry.series, [&](std::span<const TelemetrySample> samples) {
       const TelemetrySample mean = blend_samples(samples);
-      if (const auto& value = mean.*member) add(reading, mean.at + mean.seconds / 2, *value);
+      const std::optional<double> level = std::invoke(member, mean);
+      if (level) add(reading, mean.at + mean.seconds / 2, *level);
     });
   }
 }

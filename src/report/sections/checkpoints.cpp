@@ -113,7 +113,8 @@ void add_checkpoints(Document& document, const Study& study, const PriceBook& pr
     auto& row =
         table.rows.emplace_back(std::vector<Cell>{figure->system, name, result.checkpoint.file_system.value_or("")});
     for (const char* key : keys) row.push_back(metric_cell(metric_at(std::string("checkpoint.") + key), result));
-    row.emplace_back(result.checkpoint.cold_proof ? name_of(*result.checkpoint.cold_proof) : "");
+    const std::optional<ColdProof> proof = result.checkpoint.cold_proof;
+    row.emplace_back(proof ? name_of(*proof) : "");
     const std::string read = read_back_text(result);
     findings.push_back(
         fmt::format("Checkpoints of {}: {}.", study.subject(*figure),

@@ -179,6 +179,19 @@ std::vector<std::string> losses_of(const std::vector<Side>& sides) {
   return losses;
 }
 
+// Those whose work no paired one has done.
+Figures work_left_unpaired(Figures figures, const std::set<const Figure*>& paired, const Keys& across) {
+  std::set<std::pair<Settings, Settings>> covered;
+  const auto cover = [&](const Figure* one) {
+    return std::pair(pairing_key(*one, across), work_of(without(one->settings, across)));
+  };
+  for (const Figure* figure : figures) {
+    if (paired.contains(figure)) covered.insert(cover(figure));
+  }
+  std::erase_if(figures, [&](const Figure* figure) { return covered.contains(cover(figure)); });
+  return figures;
+}
+
 // Names the key that keeps the first figures of two sides apart.
 [[noreturn]] void refuse_unpaired(const Side& base, const Side& other, const Keys& across) {
   if (base.figures.empty() || other.figures.empty())
@@ -228,15 +241,7 @@ Comparison compare_results(std::vector<NamedResults> operands, const CompareRequ
                                     with_suite_name(*pairing.other->result, case_text), side.name_for(*pairing.other),
                                     pairing.ratio.value, request.fail_below.value_or(0)));
     }
-    std::set<std::pair<Settings, Settings>> covered;
-    const auto cover = [&](const Figure* one) {
-      return std::pair(pairing_key(*one, request.across), work_of(without(one->settings, request.across)));
-    };
-    for (const Figure* figure : base.figures) {
-      if (paired.contains(figure)) covered.insert(cover(figure));
-    }
-    for (const Figure* figure : base.figures) {
-      if (covered.contains(cover(figure))) continue;
+    for (const Figure* figure : work_left_unpaired(base.figures, paired, request.across)) {
       unpaired.rows.push_back({base.name_for(*figure), figure->label(keys), side.name + " has no valid result for it"});
       const auto failure = std::ranges::find_if(
           side.failures, [&](const Run* run) { return may_be_run_of(*run, *figure, request.across); });

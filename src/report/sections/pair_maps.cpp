@@ -20,7 +20,7 @@ std::vector<std::string> end_names(const PairMatrix& matrix, const DeviceNames& 
   std::map<std::string, int> uses;
   for (const PairEnd& end : matrix.ends) {
     std::string name = names.short_name(end.device);
-    if (on_host.size() > 1) name = on_host[end.host] == 1 ? end.host : end.host + " " + name;
+    if (on_host.size() > 1) name = on_host[end.host] == 1 ? end.host : fmt::format("{} {}", end.host, name);
     all.push_back(++uses[name] == 1 ? name : fmt::format("{} ({})", name, uses[name]));
   }
   return all;

@@ -150,7 +150,7 @@ class ServingSection {
       choices_.rows.emplace_back(std::vector<Cell>{name, work, limits_text, "none meets them"})
           .resize(choices_.columns.size());
 
-    std::string text = fmt::format("{}, with {}: ", work, limits.any() ? limits_text : "no limit on latency");
+    std::string text = fmt::format("For {}, with {}, ", work, limits.any() ? limits_text : "no limit on latency");
     text += ranked.empty() ? "no system sustains any load that was tried." : verdict_on(ranked, !beaten.empty());
     if (!ranked.empty() && limits.any() && ranked[0].point.trial->requests < kRequestsForSureP99)
       text += fmt::format(" Its p99 is rough, from {}.", format_count(ranked[0].point.trial->requests, "request"));

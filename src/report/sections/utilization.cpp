@@ -19,6 +19,7 @@ Chart utilization_chart(const Figure& figure, const Study& study) {
               {{"x", "time since the clock started (s)"}}};
   chart.commands = {figure.command};
   std::vector<const RankFacts*> ranks;
+  ranks.reserve(result.ranks.size());
   for (const RankFacts& rank : result.ranks) ranks.push_back(&rank);
   if (ranks.size() > kMostStrips) {
     std::ranges::stable_sort(ranks, std::greater(), &RankFacts::input_wait);

@@ -196,6 +196,7 @@ void edit_as_json(Result& result, const std::function<void(Json&)>& edit) {
   auto reads = std::exchange(result.storage.reads, {});
   auto profile = std::exchange(result.profile, {});
   std::vector<std::vector<double>> rates;
+  rates.reserve(result.pairs.size());
   for (PairMatrix& matrix : result.pairs) rates.push_back(std::exchange(matrix.bytes_per_second, {}));
   Json json = result;
   edit(json);

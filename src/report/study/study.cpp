@@ -131,7 +131,9 @@ void Study::find_telling_keys() {
     std::vector<const Settings*> each;
     each.reserve(works.size());
     for (const Settings& work : works) each.push_back(&work);
-    telling_keys_[{"", model, mode}] = varying_keys(each);
+    Keys of_work = varying_keys(each);
+    std::erase_if(of_work, [told = varying_keys(alike)](const std::string& key) { return !contains(told, key); });
+    telling_keys_[{"", model, mode}] = of_work;
     for (const Figures& own : group_by(alike, &Figure::system)) {
       Keys keys = varying_keys(own);
       const auto kinds_by = [&](const Keys& some) {

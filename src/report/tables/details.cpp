@@ -152,7 +152,13 @@ DataTable ranks_table(const Result& result) {
     return {};
   DataTable table{"ranks",
                   "Each rank",
-                  {{"rank"}, {"host"}, {"device"}, {"throughput"}, {"unit"}, {"input_wait"}, {"exchange_wait"}}};
+                  {{"rank"},
+                   {"host"},
+                   {"device"},
+                   {"throughput"},
+                   {"unit"},
+                   {"input_wait"},
+                   {"exchange_wait", "communication wait"}}};
   for (const RankFacts& rank : result.ranks) {
     table.rows.push_back({count_cell(rank.rank), rank.host, rank.device, figure_cell(rank.samples_per_second),
                           result.model.unit,

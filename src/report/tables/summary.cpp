@@ -27,8 +27,7 @@ std::string throughput_of(const Result& result) {
   if (const std::string interval = interval_of(result); !interval.empty())
     text += fmt::format(" (95% CI {})", interval);
   if (result.throughput_per_rank)
-    text +=
-        fmt::format("; {} for each {}", format_figure(*result.throughput_per_rank), result.on_gpu() ? "GPU" : "rank");
+    text += fmt::format("; {} per {}", format_figure(*result.throughput_per_rank), result.on_gpu() ? "GPU" : "rank");
   return text;
 }
 
@@ -94,7 +93,7 @@ std::string memory_of(const Result& result) {
   if (memory.device_peak_bytes)
     text = fmt::format("{} on the GPU and {} on the host", format_bytes(static_cast<double>(*memory.device_peak_bytes)),
                        text);
-  return text + (result.settings.ranks > 1 ? " a rank at its peak" : " at its peak");
+  return text + (result.settings.ranks > 1 ? " per rank at its peak" : " at its peak");
 }
 
 std::string window_of(const Result& result) {
@@ -233,6 +232,18 @@ void name_serving(const Case& settings, Parts& parts) {
   if (settings.serves_tokens()) parts.push_back(load_text(settings));
 }
 
+void name_storage(const Case& settings, Parts& parts) {
+  if (const auto& every = settings.checkpoints.every)
+    parts.push_back(fmt::format("{} checkpoint every {}", settings.checkpoints.async ? "an asynchronous" : "a",
+                                format_count(*every, "step")));
+  if (settings.checkpoints.to) parts.push_back("to " + *settings.checkpoints.to);
+  if (settings.mode != Mode::kProbe && settings.mode != Mode::kCheckpoint && !settings.serves_tokens())
+    parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
+  if (settings.input.cache.value_or(Cache::kAsFound) != Cache::kAsFound)
+    parts.push_back(name_of(settings.input.cache.value_or(Cache::kAsFound)) + " cache");
+  if (settings.input.no_decode) parts.emplace_back("not decoded");
+}
+
 void name_strategy(const Case& settings, Parts& parts) {
   if (settings.training.accumulate > 1)
     parts.push_back(fmt::format("accumulate {}", settings.training.accumulate.value_or(1)));
@@ -268,15 +279,7 @@ std::string title_of(const Case& settings) {
     parts.push_back(settings.batch_rule == BatchRule::kMax ? batch + " (the largest that fits)" : batch);
   }
   name_strategy(settings, parts);
-  if (const auto& every = settings.checkpoints.every)
-    parts.push_back(fmt::format("{} checkpoint every {}", settings.checkpoints.async ? "an asynchronous" : "a",
-                                format_count(*every, "step")));
-  if (settings.checkpoints.to) parts.push_back("to " + *settings.checkpoints.to);
-  if (settings.mode != Mode::kProbe && settings.mode != Mode::kCheckpoint && !settings.serves_tokens())
-    parts.push_back(settings.reads_data() ? "data " + settings.input.data : "synthetic data");
-  if (settings.input.cache.value_or(Cache::kAsFound) != Cache::kAsFound)
-    parts.push_back(name_of(settings.input.cache.value_or(Cache::kAsFound)) + " cache");
-  if (settings.input.no_decode) parts.emplace_back("not decoded");
+  name_storage(settings, parts);
   if (settings.tenant) parts.insert(parts.begin(), tenant_of(settings));
   return printable((settings.system.label ? *settings.system.label + ": " : "") + join(parts, ", "));
 }

@@ -190,8 +190,11 @@ class HttpClient::Transfers {
     transfer.set(CURLOPT_PREREQDATA, &transfer);
     // A libcurl that is too old to tell of a second try must have no cause for one.
     if (GRADMARK_CURL(curl_easy_setopt)(transfer.handle.get(), CURLOPT_PREREQFUNCTION, &HttpTransfer::on_request) !=
-        CURLE_OK)
+            CURLE_OK ||
+        server_drops_connections_) {
       transfer.set(CURLOPT_FORBID_REUSE, 1L);
+      transfer.set(CURLOPT_FRESH_CONNECT, 1L);
+    }
     if (certificates_) transfer.set(CURLOPT_CAINFO, certificates_->c_str());
   }
 
@@ -226,6 +229,9 @@ class HttpClient::Transfers {
     Reply& reply = ended.reply;
     reply.id = transfer->id;
     reply.was_resent = transfer->tries > 1;
+    ++replies_;
+    resent_ += reply.was_resent ? 1 : 0;
+    server_drops_connections_ = server_drops_connections_ || (resent_ >= 2 && 100 * resent_ > replies_);
     const std::string words =
         transfer->error[0] != 0 ? transfer->error.data() : GRADMARK_CURL(curl_easy_strerror)(code);
     if (ended.status != 0 && ended.status != 200) {
@@ -262,6 +268,11 @@ class HttpClient::Transfers {
   std::optional<std::string> certificates_ = environment_variable("SSL_CERT_FILE");
   rlim_t most_descriptors_ = raise_descriptor_limit();
   bool has_connected_ = false;
+  int64_t replies_ = 0;
+  int64_t resent_ = 0;
+  // llama.cpp's closes each one after a stream, and does not say so. libcurl would keep them all, and fail a request
+  // that met five of them in a row.
+  bool server_drops_connections_ = false;
   double timer_ = INFINITY;
   Descriptor epoll_{::epoll_create1(EPOLL_CLOEXEC)};
   decltype(curl_multi_remove_handle)* remove_ = GRADMARK_CURL(curl_multi_remove_handle);

@@ -47,7 +47,9 @@ class AcceptanceRun {
         observer_(&observer),
         devices_(tested_devices(leader.nodes(), leader.collect_offers())) {
     for (TestedDevice& device : devices_) {
-      for (PlannedCase& planned : device.cases) planned.suite->burn_in_cases = devices_[0].cases.size();
+      for (PlannedCase& planned : device.cases) {
+        if (planned.suite) planned.suite->burn_in_cases = devices_[0].cases.size();
+      }
       working_.push_back(&device);
     }
   }
@@ -307,7 +309,8 @@ class AcceptanceRun {
                         std::back_inserter(result.notes));
       if (result.settings.phase == SharePhase::kTogether) result.sharing.tenants = cases.size();
       if (const auto own = alone.find(tenant); own != alone.end() && own->second.throughput && result.throughput)
-        result.sharing.slowdown = own->second.throughput->value / result.throughput->value;
+        result.sharing.slowdown =
+            own->second.throughput.value_or(Throughput()).value / result.throughput.value_or(Throughput()).value;
       if (result.status == Status::kTimeout) std::erase(working_, &devices_[tenant - 1]);
       record(results[tenant] = std::move(result));
     }

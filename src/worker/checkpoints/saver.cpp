@@ -88,7 +88,7 @@ double CheckpointSaver::save(int64_t steps, const FeedPosition& batches, bool is
     writing_ = std::async(std::launch::async, &CheckpointSaver::write, this, std::move(position), began, is_sound);
     was_writing_ = true;
   } else {
-    write(std::move(position), began, is_sound);
+    write(position, began, is_sound);
   }
   workload_->start_clock();
   const double stall = now() - asked;
@@ -97,7 +97,7 @@ double CheckpointSaver::save(int64_t steps, const FeedPosition& batches, bool is
   return stall;
 }
 
-void CheckpointSaver::write(TrainingPosition position, double began, bool is_sound) {
+void CheckpointSaver::write(const TrainingPosition& position, double began, bool is_sound) {
   const auto all_true = [](const Json& all) { return Json(std::ranges::count(all, Json(false)) == 0); };
   if (place_.folder().together([&] { return Json(is_sound); }, all_true) != true) return;
   std::vector<StoredPiece> stored;

@@ -29,7 +29,7 @@ class CheckpointSaver {
   };
 
   void choose_pieces();
-  void write(TrainingPosition position, double began, bool is_sound);
+  void write(const TrainingPosition& position, double began, bool is_sound);
   bool is_writing() const;
 
   const ResolvedCase* resolved_;

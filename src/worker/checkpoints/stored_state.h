@@ -2,10 +2,15 @@
 
 #include "data/checkpoints/index.h"
 #include "worker/setup/resolved_case.h"
-#include "worker/steps/input_feed.h"
 
 // How a workload's state is named and described in a checkpoint.
 namespace gradmark {
+
+// How many batches a rank has taken, of each kind.
+struct FeedPosition {
+  int64_t synthetic = 0;
+  int64_t real = 0;
+};
 
 struct TrainingPosition {
   // Warm-up included.

@@ -6,16 +6,11 @@
 #include "machine/mounts.h"
 #include "results/result.h"
 #include "worker/channel/supervisor_channel.h"
+#include "worker/checkpoints/stored_state.h"
 #include "worker/setup/resolved_case.h"
 #include "worker/steps/step_batch.h"
 
 namespace gradmark {
-
-// How many batches a rank has taken, of each kind.
-struct FeedPosition {
-  int64_t synthetic = 0;
-  int64_t real = 0;
-};
 
 // A case's input, synthetic or real, and all that is measured about it.
 class InputFeed {
