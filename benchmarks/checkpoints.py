@@ -11,6 +11,9 @@ from typing import Any
 from harness import PEER_VARIABLES, PEERS, Figures, Row, Settings, alternate, gradmark, output_of
 
 MODEL = "llama-135m"
+# Its checkpoint has 0.9 GB. storage.cold_reads() says why that is below 1 GiB.
+SMALL_LLAMA = {"model_type": "llama", "vocab_size": 32000, "hidden_size": 1024, "intermediate_size": 2816}
+SMALL_LLAMA |= {"num_hidden_layers": 3, "num_attention_heads": 16, "num_key_value_heads": 4, "tie_word_embeddings": True}
 RANKS = 2
 Rates = tuple[float, float]
 
@@ -20,7 +23,7 @@ def facts(model: str, folder: Path, *options: object) -> dict[str, Any]:
 
 
 def ours(folder: Path, *options: object) -> Rates:
-    found = facts(MODEL, folder, *options)["checkpoint"]
+    found = facts(str(folder / "model"), folder, *options)["checkpoint"]
     return found["write_bytes_per_second"] / 1e6, found["read_bytes_per_second"] / 1e6
 
 
@@ -28,7 +31,7 @@ def fio(folder: Path, size: int, *options: str) -> Rates:
     """A file for each rank, of bytes that never repeat, flushed at its end. Then it is evicted, and read."""
     folder.mkdir()
     common = ["fio", "--output-format=json", "--group_reporting", "--thread", "--name=rank", f"--numjobs={RANKS}"]
-    common += [f"--directory={folder}", f"--size={size // RANKS >> 20}M", *options]
+    common += [f"--directory={folder}", f"--size={8 * (size // RANKS >> 23)}M", *options]
     writing = ["--rw=write", "--refill_buffers", "--end_fsync=1", "--create_on_open=1"]
     written = json.loads(output_of([*common, *writing]))["jobs"][0]["write"]
     read = json.loads(output_of([*common, "--rw=read", "--invalidate=1", "--readonly"]))["jobs"][0]["read"]
@@ -47,6 +50,7 @@ def both_ways(contenders: dict[str, Callable[[], Rates]], rounds: int) -> tuple[
     reads: Figures = {name: [] for name in contenders}
 
     def write_rate(name: str) -> float:
+        output_of([sys.executable, PEERS / "free_memory.py"])
         write, read = contenders[name]()
         reads[name].append(read)
         return write
@@ -56,7 +60,9 @@ def both_ways(contenders: dict[str, Callable[[], Rates]], rounds: int) -> tuple[
 
 def rates(settings: Settings) -> Iterator[Row]:
     folder = settings.scratch / "checkpoint"
-    first = facts(MODEL, settings.scratch)
+    (settings.scratch / "model").mkdir()
+    (settings.scratch / "model/config.json").write_text(json.dumps(SMALL_LLAMA))
+    first = facts(str(settings.scratch / "model"), settings.scratch)
     size, parameters = first["checkpoint"]["bytes"], first["model"]["parameters"]
     contenders: dict[str, Callable[[], Rates]] = {
         "gradmark": partial(ours, settings.scratch),
@@ -65,9 +71,7 @@ def rates(settings: Settings) -> Iterator[Row]:
         "gradmark, direct": partial(ours, settings.scratch, "--direct-io"),
         "fio, direct": partial(fio, folder, size, "--bs=8M", "--direct=1"),
     }
-    # A VM's first cached write after a pause is several times slower, for any program.
-    contenders["fio"]()
-    for what, figures in zip(("writes", "cold reads"), both_ways(contenders, settings.rounds), strict=True):
+    for what, figures in zip(("writes", "cold reads"), both_ways(contenders, 2 * settings.rounds + 1), strict=True):
         beside_fio = Row(f"checkpoint {what} / fio", figures["gradmark"], figures["fio"], "MB/s", 0.9)
         yield beside_fio
         yield Row(f"direct {what} / fio", figures["gradmark, direct"], figures["fio, direct"], "MB/s", 0.9)

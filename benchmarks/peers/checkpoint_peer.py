@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from free_memory import wake_free_memory
 from torch import distributed, multiprocessing
 from torch.distributed.checkpoint.filesystem import FileSystemReader, FileSystemWriter
 from torch.distributed.checkpoint.state_dict_loader import load
@@ -34,6 +35,8 @@ def run(rank: int, args: argparse.Namespace, meeting: str) -> None:
     each = args.parameters // args.ranks // TENSORS
     state = {f"{kind}.{rank}.{i}": torch.rand(each).to(form) for kind, form in KINDS.items() for i in range(TENSORS)}
     size = args.ranks * sum(tensor.nbytes for tensor in state.values())
+    if rank == 0:
+        wake_free_memory()
     writing = timed(lambda: save(state, storage_writer=FileSystemWriter(args.folder, sync_files=True)))
     for path in args.folder.iterdir():
         with path.open("rb") as file:

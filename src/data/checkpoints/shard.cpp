@@ -53,10 +53,9 @@ ShardFile write_shard(const fs::path& file, std::vector<StoredPiece> pieces, con
     piece.offset = written;
     piece.crc32c = 0;
     source(index, [&](std::string_view bytes) {
-      const size_t most = options.direct ? 8 * kSummedAtOnce : kSummedAtOnce;
-      for (size_t at = 0; at < bytes.size(); at += most) {
-        piece.crc32c = extended_crc(piece.crc32c, bytes.substr(at, most));
-        with_stall_watch(file, [&] { writer->write(bytes.substr(at, most)); });
+      for (size_t at = 0; at < bytes.size(); at += kSummedAtOnce) {
+        piece.crc32c = extended_crc(piece.crc32c, bytes.substr(at, kSummedAtOnce));
+        with_stall_watch(file, [&] { writer->write(bytes.substr(at, kSummedAtOnce)); });
       }
       written += std::ssize(bytes);
     });

@@ -15,7 +15,10 @@
 namespace gradmark {
 namespace {
 
-constexpr size_t kStagedBytes = 4 << 20;
+// Whole and aligned blocks suit striped storage, and leave large folios in the page cache. One direct write at a time
+// must be larger to keep a disk busy.
+constexpr size_t kCachedBlock = 1 << 20;
+constexpr size_t kDirectBlock = 8 << 20;
 // The disk is set to work after each such amount, so that it does not lie idle until the last byte.
 constexpr int64_t kWriteBehindBytes = 8 << 20;
 
@@ -32,11 +35,10 @@ class LocalWriter final : public FileWriter {
   LocalWriter(fs::path target, const WriteOptions& options)
       : target_(std::move(target)),
         written_(options.renames ? target_.parent_path() / unfinished_name(target_, std::random_device()()) : target_),
-        options_(options) {
-    if (options.direct) {
-      staging_.reset(static_cast<char*>(std::aligned_alloc(kDirectAlignment, kStagedBytes)));
-      if (!staging_) throw std::bad_alloc();
-    }
+        options_(options),
+        block_(options.direct ? kDirectBlock : kCachedBlock) {
+    staging_.reset(static_cast<char*>(std::aligned_alloc(kDirectAlignment, block_)));
+    if (!staging_) throw std::bad_alloc();
     const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (options.renames ? O_EXCL : O_TRUNC);
     file_ = Descriptor(::open(written_.c_str(), flags, 0666));
     if (!file_) fail();
@@ -52,12 +54,12 @@ class LocalWriter final : public FileWriter {
   }
 
   void write(std::string_view bytes) override {
-    while (!bytes.empty()) bytes.remove_prefix(options_.direct ? write_direct(bytes) : write_cached(bytes));
+    while (!bytes.empty()) bytes.remove_prefix(write_some(bytes));
   }
 
   void commit() override {
     if (staged_ > 0) {
-      const size_t whole = staged_ - staged_ % kDirectAlignment;
+      const size_t whole = options_.direct ? staged_ - staged_ % kDirectAlignment : 0;
       put({staging_.get(), whole});
       // Direct I/O takes no part of a block.
       ::fcntl(file_.get(), F_SETFL, 0);
@@ -73,33 +75,24 @@ class LocalWriter final : public FileWriter {
   }
 
  private:
-  // These two return how much they took.
-  size_t write_cached(std::string_view bytes) {
-    const std::string_view piece = bytes.substr(0, kWriteBehindBytes - size_ % kWriteBehindBytes);
-    put(piece);
-    if (options_.flushes && size_ % kWriteBehindBytes == 0)
-      ::sync_file_range(file_.get(), size_ - kWriteBehindBytes, kWriteBehindBytes, SYNC_FILE_RANGE_WRITE);
-    return piece.size();
-  }
-
-  size_t write_direct(std::string_view bytes) {
-    // What was staged goes first, if that leaves the file's end on a block.
-    const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % kDirectAlignment == 0;
-    if (is_aligned && staged_ % kDirectAlignment == 0 && std::ssize(bytes) >= kReadSize) {
-      put({staging_.get(), std::exchange(staged_, 0)});
-      const size_t whole = bytes.size() - bytes.size() % kDirectAlignment;
-      put(bytes.substr(0, whole));
-      return whole;
+  // Returns how much it took.
+  size_t write_some(std::string_view bytes) {
+    const bool is_aligned = !options_.direct || reinterpret_cast<uintptr_t>(bytes.data()) % kDirectAlignment == 0;
+    if (staged_ == 0 && is_aligned && bytes.size() >= block_) {
+      put(bytes.substr(0, block_));
+      return block_;
     }
-    const size_t count = bytes.copy(staging_.get() + staged_, kStagedBytes - staged_);
+    const size_t count = bytes.copy(staging_.get() + staged_, block_ - staged_);
     staged_ += count;
-    if (staged_ == kStagedBytes) put({staging_.get(), std::exchange(staged_, 0)});
+    if (staged_ == block_) put({staging_.get(), std::exchange(staged_, 0)});
     return count;
   }
 
   void put(std::string_view bytes) {
     if (!write_all(file_.get(), bytes)) fail();
     size_ += std::ssize(bytes);
+    if (options_.flushes && !options_.direct && !bytes.empty() && size_ % kWriteBehindBytes == 0)
+      ::sync_file_range(file_.get(), size_ - kWriteBehindBytes, kWriteBehindBytes, SYNC_FILE_RANGE_WRITE);
   }
 
   [[noreturn]] void fail() const { fail_to_change("write", target_, errno); }
@@ -107,6 +100,7 @@ class LocalWriter final : public FileWriter {
   fs::path target_;
   fs::path written_;
   WriteOptions options_;
+  size_t block_;
   Descriptor file_;
   int64_t size_ = 0;
   std::unique_ptr<char, void (*)(void*)> staging_{nullptr, std::free};

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
+#include <cstring>
 #include <random>
 
 #include "base/clock.h"
@@ -18,28 +19,45 @@ namespace {
 // Random bytes that never repeat, in this run or any other, so that no storage can compress or deduplicate them.
 class Noise {
  public:
-  // Small enough to stay in the CPU's cache, or large enough to keep a disk busy with one direct write at a time.
-  explicit Noise(bool is_direct)
-      : words_((is_direct ? 8 << 20 : 256 << 10) / sizeof(uint64_t)),
-        buffer_(static_cast<uint64_t*>(std::aligned_alloc(4096, words_ * sizeof(uint64_t))), std::free) {
-    if (!buffer_) throw std::bad_alloc();
+  Noise() {
+    Random seeds{std::random_device()(), std::random_device()(), std::random_device()()};
+    for (Lanes& words : state_) words = Lanes{seeds.next(), seeds.next()};
   }
 
   void give(int64_t bytes, const ByteSink& write) {
     while (bytes > 0) {
-      const size_t count = std::min<size_t>(bytes, words_ * sizeof(uint64_t));
-      Random random = random_;
-      std::generate_n(buffer_.get(), (count + 7) / 8, [&] { return random.next(); });
-      random_ = random;
-      write({reinterpret_cast<const char*>(buffer_.get()), count});
+      const size_t count = std::min<size_t>(bytes, kBytesAtOnce);
+      fill((count + 2 * sizeof(Lanes) - 1) / (2 * sizeof(Lanes)));
+      write({reinterpret_cast<const char*>(buffer_.data()), count});
       bytes -= static_cast<int64_t>(count);
     }
   }
 
  private:
-  size_t words_;
-  std::unique_ptr<uint64_t, void (*)(void*)> buffer_;
-  Random random_{std::random_device()(), std::random_device()(), std::random_device()()};
+  using Lanes = uint64_t __attribute__((vector_size(16)));
+  // Small enough to stay in the CPU's cache until it has been summed and copied.
+  static constexpr size_t kBytesAtOnce = 128 << 10;
+
+  // Vigna's xorshift128+.
+  static Lanes next(Lanes& older, Lanes& newer) {
+    const Lanes mixed = older ^ (older << 23);
+    older = newer;
+    newer = mixed ^ newer ^ (mixed >> 18) ^ (newer >> 5);
+    return older + newer;
+  }
+
+  void fill(size_t pairs) {
+    auto [a, b, c, d] = state_;
+    uint64_t* out = buffer_.data();
+    for (size_t i = 0; i < pairs; ++i) {
+      const std::array pair{next(a, b), next(c, d)};
+      std::memcpy(out + 4 * i, pair.data(), sizeof(pair));
+    }
+    state_ = {a, b, c, d};
+  }
+
+  std::array<Lanes, 4> state_{};
+  std::vector<uint64_t> buffer_ = std::vector<uint64_t>(kBytesAtOnce / sizeof(uint64_t));
 };
 
 // Writes a model's training state and reads it back, with no model in memory.
@@ -91,7 +109,7 @@ class CheckpointJob final : public Job {
       channel_->progress(phase, (done += static_cast<double>(bytes)) / own_bytes);
     };
     const std::string writing = "writing checkpoint" + which;
-    Noise noise(is_direct);
+    Noise noise;
     const PieceSource source = [&](size_t index, const ByteSink& write) {
       noise.give(pieces_[index].bytes(), [&](std::string_view bytes) {
         write(bytes);
