@@ -28,3 +28,11 @@ def test_the_search_ends_between_the_last_count_that_passes_and_the_first_that_f
     assert all(rank["utilization"] for got in found for rank in got["ranks"])
     page = gradmark("report", "out", "--format", "html").stdout
     assert all(text in page for text in ('<li data-kind="sizing"', 'data-kind="strips"', "GB/s"))
+
+
+def test_in_a_search_no_shard_is_read_twice():
+    gradmark("data", "generate", "set", "--images", 30, "--shard-size", "40kB", "--record-size", "4kB", "--classes", 2)
+    work = ("--emulate", 20, "--batch", 5, "--no-decode", "--epochs", 1, "--ranks", "max", "--ranks-per-node", 2)
+    one, two = results("train", "resnet50", "--data", "set", *work)
+    assert one["input"]["files"] % 2 == 1
+    assert two["storage"]["bytes_read"] == two["storage"]["distinct_bytes_read"] < one["storage"]["bytes_read"]

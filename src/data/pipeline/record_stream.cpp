@@ -40,7 +40,8 @@ void RecordStream::deal_files() {
   if (options_.shuffle) Random{options_.seed}.shuffle(order);
   const int64_t count = std::ssize(order);
   const int64_t whole = set_->format == DataFormat::kImages ? count : count - count % options_.ranks;
-  for (int64_t i = 0, dealt = 0; i < count; ++i) {
+  const int64_t used = options_.drops_odd_files && whole > 0 ? whole : count;
+  for (int64_t i = 0, dealt = 0; i < used; ++i) {
     if (i >= whole) divided_.insert(order[i]);
     if (i < whole && i % options_.ranks != options_.rank) continue;
     if (dealt < options_.read_threads) lanes_.emplace_back();

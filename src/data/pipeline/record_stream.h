@@ -33,6 +33,8 @@ struct StreamOptions {
   // Each record of an epoch goes to exactly one of the ranks.
   int rank = 0;
   int ranks = 1;
+  // Files that do not go round evenly are left out, if each rank has another. Otherwise every rank reads them.
+  bool drops_odd_files = false;
 };
 
 // Reads a set's files on several threads, and gives their records in an order that depends only on the options.

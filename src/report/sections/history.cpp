@@ -32,7 +32,7 @@ std::string what_changed(const Visit& before, const Visit& after) {
   const Figure other{*after.run};
   for (const Difference& difference : system_differences({&base, &other}, {}))
     changes.push_back(fmt::format("{} went from {} to {}", difference.what, difference.base, difference.other));
-  return changes.empty() ? "" : " In that run, " + join(changes, ", ") + ".";
+  return changes.empty() ? "" : " In that run, " + join(changes, "; ") + ".";
 }
 
 class HistorySection {
@@ -56,7 +56,7 @@ class HistorySection {
       const Visit& first = *valid[change.index];
       steps[&first] = change.ratio;
       findings_.emplace_back(first.run->result->started,
-                             fmt::format("The throughput of {} {} by {} from the run of {} UTC on.{}", subject,
+                             fmt::format("The throughput of {} {} by {}, starting with the run of {} UTC.{}", subject,
                                          change.ratio < 1 ? "fell" : "rose", format_percent(std::abs(change.ratio - 1)),
                                          minute_of(first), what_changed(*valid[change.index - 1], first)));
     }

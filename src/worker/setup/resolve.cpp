@@ -56,7 +56,8 @@ void resolve_input(ResolvedCase& resolved) {
                      .skip_damaged = settings.input.skip_damaged,
                      .classes = resolved.size.classes,
                      .rank = resolved.placement.rank,
-                     .ranks = settings.ranks.value_or(1)};
+                     .ranks = settings.ranks.value_or(1),
+                     .drops_odd_files = settings.searches_ranks};
   if (!settings.reads_data()) return;
 
   const DataSet& data = resolved.data.emplace(data_set_of(settings, [](double) {}));
