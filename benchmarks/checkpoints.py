@@ -13,7 +13,12 @@ from harness import PEER_VARIABLES, PEERS, Figures, Row, Settings, alternate, gr
 MODEL = "llama-135m"
 # Its checkpoint has 0.9 GB. storage.cold_reads() says why that is below 1 GiB.
 SMALL_LLAMA = {"model_type": "llama", "vocab_size": 32000, "hidden_size": 1024, "intermediate_size": 2816}
-SMALL_LLAMA |= {"num_hidden_layers": 3, "num_attention_heads": 16, "num_key_value_heads": 4, "tie_word_embeddings": True}
+SMALL_LLAMA |= {
+    "num_hidden_layers": 3,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 4,
+    "tie_word_embeddings": True,
+}
 RANKS = 2
 Rates = tuple[float, float]
 

@@ -7,7 +7,9 @@ from support.machine import at_full_speed, gradmark, results
 
 
 def test_a_named_accelerator_has_mlperf_storages_batch_and_rate(shards):
-    found = results("train", "resnet50", "--emulate", "h100,a100", "--data", shards, "--no-decode", "--steps", 1, "--warmup", 0)
+    found = results(
+        "train", "resnet50", "--emulate", "h100,a100", "--data", shards, "--no-decode", "--steps", 1, "--warmup", 0
+    )
     assert [got["case"]["batch"] for got in found] == [400, 400]
     assert [400 / got["case"]["emulate"] for got in found] == pytest.approx([0.224, 0.435])
 

@@ -54,3 +54,12 @@ def test_money_is_the_lost_share_of_the_whole_job():
 def test_without_measured_checkpoints_the_times_must_be_given():
     done = gradmark("report", save("r.json", made_up(100)), "--interruptions", 0.01, code=2)
     assert "unless a result has measured checkpoints" in done.stderr
+
+
+@pytest.mark.parametrize(("cpu_percent", "limit"), [(10, "the storage"), (90, "this client")])
+def test_sizing_does_not_blame_the_storage_while_the_clients_cores_are_full(cpu_percent, limit):
+    more = {"emulation": {"accelerator_utilization": 0.5, "most_ranks": 0, "found_limit": True}}
+    more |= {"telemetry": {"cpu_percent": cpu_percent}, "bottleneck": {"kind": "storage"}}
+    more |= {"machine": {"host": "a", "cores": 2}, "ranks": [{"rank": 0, "host": "a"}]}
+    trial = made_up(50, more=more, emulate=100.0, ranks=1, threads=2, searches_ranks=True)
+    assert f"limited by {limit}" in Tables("report", save("r.json", trial)).said("sizing")

@@ -60,7 +60,9 @@ def test_a_job_absolute_and_relative():
     assert (small["relative_time"], small["relative_cost"], small["relative_energy"]) == pytest.approx((4, 0.4, 4))
     assert (small["mark"], big["mark"], dud["mark"], dud["kwh"]) == ("frontier", "baseline, frontier", None, None)
     assert "big is fastest on torch, at 4,000 images/s, which is 4.00x the next, small" in got.said("fastest")
-    assert "(fp32) with the torch engine, small (on demand) is cheapest, at $0.278 per million images" in got.said("cheapest")
+    assert "(fp32) with the torch engine, small (on demand) is cheapest, at $0.278 per million images" in got.said(
+        "cheapest"
+    )
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,12 @@ def test_a_page_scales_its_numbers_and_has_no_backticks_while_programs_get_the_v
     probe["throughput"]["unit"] = "FLOP/s"
     file = save("r.json", probe, made_up(9, emulate=2375.0), made_up(8, emulate=100.0), made_up(7, latency_limit=0.02))
     page = gradmark("report", file, "--format", "html").stdout
-    shown = re.sub(r"<script.*?</script>|<style.*?</style>|<code>.*?</code>|<pre>.*?</pre>|<!--.*?-->|<[^>]+>", " ", page, flags=re.DOTALL)
+    shown = re.sub(
+        r"<script.*?</script>|<style.*?</style>|<code>.*?</code>|<pre>.*?</pre>|<!--.*?-->|<[^>]+>",
+        " ",
+        page,
+        flags=re.DOTALL,
+    )
     assert [text for text in ("92,675", "2375.0", " 0.02 ", "`") if text in shown] == []
     assert all(text in shown for text in ("92.7 G", "2,375 images/s", "20.0 ms"))
     assert Tables("report", file).column("results", "emulate")[1] == "2375.0"

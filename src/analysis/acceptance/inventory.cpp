@@ -30,7 +30,7 @@ AcceptanceCheck against_order(const std::vector<HostInventory>& hosts, const std
   AcceptanceCheck check{.what = "as ordered"};
   const std::string found = fmt::format("{} with {}", format_count(std::ssize(hosts), "node"), gpus_text(hosts[0]));
   if (!expect) {
-    check.detail = fmt::format("no order was given to compare {} with", found);
+    check.detail = fmt::format("no order was given; the job has {}", found);
     check.remedy = "say what each node should have, as in --expect \"8xH100 SXM\"";
     return check;
   }

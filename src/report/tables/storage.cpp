@@ -18,6 +18,13 @@ const Result* trial_with(int ranks, const Result& last, const std::vector<const 
   return found == results.end() ? nullptr : *found;
 }
 
+// A read that waits for a core looks like one that waits for the storage.
+bool has_busy_cores(const Result& result) {
+  const int64_t here = std::ranges::count(result.ranks, result.machine.host, &RankFacts::host);
+  const double used = result.telemetry.cpu_percent.value_or(0) / 100 * result.settings.threads.value_or(1);
+  return used * static_cast<double>(here) >= 0.8 * result.machine.cores.value_or(INT32_MAX);
+}
+
 std::string sizing_text(const Result& last, int most, const std::vector<const Result*>& results) {
   const auto named = last.requested.find("emulate");
   const std::string kind = named != last.requested.end() && !parse_number<double>(named->second)
@@ -37,7 +44,9 @@ std::string sizing_text(const Result& last, int most, const std::vector<const Re
     const auto& limit = beyond->bottleneck.kind;
     text += fmt::format("; {} {} {:.1f}% busy, limited by {}", most + 1, most == 0 ? "is" : "are",
                         100 * beyond->emulation.accelerator_utilization.value_or(0),
-                        limit == BottleneckKind::kStorage ? "the storage" : "this client and not by the storage");
+                        limit == BottleneckKind::kStorage && !has_busy_cores(*beyond)
+                            ? "the storage"
+                            : "this client, so more nodes may get more");
   }
   if (const auto why = best != nullptr ? why_storage_untested(*best) : std::nullopt)
     text += "; this does not test the storage, since " + *why;

@@ -23,10 +23,15 @@ std::string full_name(const AcceptanceCheck& check) {
 }
 
 DataTable checks_table(const Acceptance& test) {
-  DataTable table{
-      "acceptance",
-      "The acceptance test's checks",
-      {{"stage"}, {"check"}, {"verdict"}, {"figure"}, {"floor"}, {"evidence"}, {"source", "source of the floor"}}};
+  DataTable table{"acceptance",
+                  "The acceptance test's checks",
+                  {{"stage"},
+                   {"check"},
+                   {"verdict"},
+                   {"figure", "measured"},
+                   {"floor"},
+                   {"evidence"},
+                   {"source", "source of the floor"}}};
   for (const AcceptanceCheck& check : test.checks) {
     const auto cell_of = [&](double value) { return Cell(figure_text(value, check.unit), value); };
     table.rows.push_back({check.stage, check.what, verdict_word(check), check.figure ? cell_of(*check.figure) : Cell(),

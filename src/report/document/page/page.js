@@ -56,6 +56,7 @@ function enliven(box) {
   filter.oninput = show;
   more.onclick = () => { limit += 5 * page; show(); };
   box.classList.toggle("wide", headings.length > 13);
+  box.classList.toggle("dense", headings.length > 9);
   if (count > 20) {
     const pager = element("div", { className: "pager" });
     pager.append(filter, status, more);
