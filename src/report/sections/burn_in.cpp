@@ -40,13 +40,14 @@ void add_device(Chart& chart, const Result& run, const std::string& name, double
       add(fmt::format("throughput ({})", run.model.unit), steps[0].at + sum.seconds / 2,
           static_cast<double>(sum.samples) / sum.seconds);
   });
-  for (const auto& [reading, member] : {std::pair{"SM clock (MHz)", &Readings::gpu_sm_mhz},
-                                        {"power (W)", &Readings::gpu_watts},
-                                        {"temperature (°C)", &Readings::gpu_celsius}}) {
+  for (const auto& named : {std::pair{"SM clock (MHz)", &Readings::gpu_sm_mhz},
+                            {"power (W)", &Readings::gpu_watts},
+                            {"temperature (°C)", &Readings::gpu_celsius}}) {
+    const char* const reading = named.first;
+    std::optional<double> Readings::* const member = named.second;
     for_each_stretch(run.telemetry.series, [&](std::span<const TelemetrySample> samples) {
       const TelemetrySample mean = blend_samples(samples);
-      const std::optional<double> level = std::invoke(member, mean);
-      if (level) add(reading, mean.at + mean.seconds / 2, *level);
+      if (const auto& level = mean.*member) add(reading, mean.at + mean.seconds / 2, *level);
     });
   }
 }
