@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,8 @@ def test_the_first_night_passes_and_one_on_which_a_case_breaks_fails(script):
 
     first = night(1, ", warmup: 1")
     assert first.returncode == 0, first.stderr
+    # The CronJob names a folder by the second.
+    time.sleep(1)
     second = night(2, ", warmup: 100000000, timeout: 1s")
     assert (second.returncode, "has stopped working" in second.stderr) == (1, True), second.stderr
     assert "timeout" in Path("history.html").read_text()

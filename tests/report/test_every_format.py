@@ -17,7 +17,7 @@ SCORED = "cases:\n  - {train: mnist-mlp, reference: 100}\n"
 ACCEPTED = "together: 0.2s\nlimits: {outlier: 100, drift: 100}\ncases:\n  - train: mnist-mlp\n"
 RUNS = {
     f"train {SMALL} --profile --price 2": ["MFU", "slowest layers"],
-    f"train mnist-mlp --ranks 2 --project 8 {QUICK}": ["bus bandwidth", "exchange wait"],
+    f"train mnist-mlp --ranks 2 --project 8 {QUICK}": ["bus bandwidth", "communication wait"],
     f"infer llama --config config.json --prompt-tokens 4 --new-tokens 3 {QUICK}": ["TTFT", "ITL"],
     "infer mnist-mlp --scenario server --latency-limit 10s --steps 20 --batch 2": ["served/s", "p99 under 10.0 s"],
     "infer llama --config config.json --prompt-tokens 4 --new-tokens 3 --ttft-limit 9s --requests 20 --batch 2": [
