@@ -26,8 +26,9 @@ def test_kills_during_checkpoints_lose_nothing(kills):
         more = rng.choice([(), ("--checkpoint-async",)])
         process = start(*work, *SAVING, *more, "--restore", "ckpt", "--duration", "1h", start_new_session=True)
         step = wait_for(lambda last=step: (now := index_of("ckpt")["training"]["step"]) > last and now)
-        time.sleep(rng.uniform(0, 0.03))
         everyone = [process.pid, *children(process)]
+        wait_for(JOURNAL.exists)
+        time.sleep(rng.uniform(0, 0.003))
         for pid in rng.choice([everyone, everyone[1:2], everyone[2:]]):
             os.kill(pid, signal.SIGKILL)
         process.communicate(timeout=60)
