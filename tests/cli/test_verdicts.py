@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -58,6 +59,16 @@ def test_a_header_claims_no_batch_for_a_case_that_had_none():
     printed = gradmark("train", "mnist-mlp,llama-8b", "--sequence-length", 100000, "--steps", 1, "--warmup", 0).stdout
     assert "does_not_fit" in printed
     assert "batch" not in printed.splitlines()[0]
+
+
+def test_a_long_context_takes_no_memory_to_refuse():
+    """Each of its 32 layers has a rotary table of 51 MB, unless they share one."""
+    peak = (
+        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN)[2])"
+    )
+    printed = gradmark("train", "llama-8b", "--sequence-length", 100000, under=[sys.executable, "-c", peak]).stdout
+    assert "does_not_fit" in printed
+    assert 100_000 < int(printed.split()[-1]) < 1_000_000
 
 
 def test_a_resumed_suite_is_one_run_with_todays_references():

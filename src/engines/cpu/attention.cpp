@@ -57,9 +57,9 @@ void add_attention(Compiler& c, int id) {
   Heads heads{&plan, std::get<op::Attention>(node.operation), node.shape, {}, c.step_key(id)};
   if (!c.training) heads.attention.dropout = 0;
   const op::Attention& attention = heads.attention;
-  const auto table = attention.frequencies.empty()
-                         ? nullptr
-                         : std::make_shared<const std::vector<float>>(rotary_table(attention, node.shape[1]));
+  auto& table = c.rotary_tables[{attention.frequencies, node.shape[1]}];
+  if (!table && !attention.frequencies.empty())
+    table = std::make_shared<const std::vector<float>>(rotary_table(attention, node.shape[1]));
   std::vector<HeadSpreader> spreaders;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     spreaders.emplace_back(plan, node.shape, attention.heads, i == 0 ? attention.heads : attention.key_heads,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "engines/cpu/methods/autotuner.h"
@@ -52,6 +54,8 @@ struct Compiler {
   std::vector<bool> written = std::vector<bool>(graph.parameters.size());
   // By node: the terms of its gradient, kept apart so that whoever reads them can add them up on the way.
   std::vector<std::vector<Tensor>> terms = std::vector<std::vector<Tensor>>(graph.nodes.size());
+  // By frequencies and length, since a long context's takes tens of MB.
+  std::map<std::pair<std::vector<float>, int64_t>, std::shared_ptr<const std::vector<float>>> rotary_tables;
   Tape tape;
 
   const Node& node(int id) const { return graph.nodes[id]; }
