@@ -29,6 +29,11 @@ def pytest_runtest_call(item):
     return item.runtest()
 
 
+def pytest_runtest_setup(item):
+    if hasattr(item, "callspec") and item.callspec.params.get("isa") == "avx2" and not machine.HAS_AVX512:
+        pytest.skip("with no AVX-512, this is the native case again")
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

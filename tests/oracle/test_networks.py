@@ -51,13 +51,12 @@ def five_steps(name, batch, side):
         ("resnet50", "avx2", SIDE),
         pytest.param("resnet50", "device", SIDE, marks=pytest.mark.device),
         ("resnet18", "native", SIDE),
-        ("resnet50-v1", "native", SIDE),
         ("resnet50-v2", "native", SIDE),
         pytest.param("resnet50", "native", 224, marks=pytest.mark.full),
         pytest.param("resnet50", "avx2", 224, marks=pytest.mark.full),
         *(
             pytest.param(name, "native", SIDE, marks=pytest.mark.full)
-            for name in ("resnet34", "resnet101-v2", "resnet152")
+            for name in ("resnet34", "resnet50-v1", "resnet101-v2", "resnet152")
         ),
     ],
 )

@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("GRADMARK_BUILD", ROOT / "build"))
 GRADMARK = BUILD / "bin" / "gradmark"
 MPIRUN = [(BUILD / "env").resolve() / "bin" / "mpirun", "--allow-run-as-root", "--oversubscribe"]
 CORES = sorted(os.sched_getaffinity(0))
+HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
 HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 PRECISIONS = ["fp32", "bf16"] if HAS_BF16 else ["fp32"]
 # Where the tests that are marked `device` run: "cpu", "stand-in" or "cuda".
