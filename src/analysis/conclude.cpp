@@ -22,6 +22,7 @@ namespace gradmark {
 namespace {
 
 constexpr double kNoisyMargin = 0.1;
+constexpr double kMostReadAmplification = 1.1;
 constexpr double kFingerprintTolerance = 1e-7;
 
 void check_cold(Result& result) {
@@ -45,6 +46,20 @@ void check_cold(Result& result) {
     result.warnings.push_back({fmt::format("the {} server's own cache may have served the reads", type),
                                "clear it before each case with --before-case COMMAND"});
   }
+}
+
+// Shards that do not divide evenly among the ranks are read by all of them.
+void warn_of_read_amplification(Result& result) {
+  const Storage& storage = result.storage;
+  const auto read = static_cast<double>(storage.bytes_read.value_or(0));
+  const auto distinct = static_cast<double>(storage.distinct_bytes_read.value_or(0));
+  const bool tests_storage = storage.cache == Cache::kCold || result.settings.emulate;
+  if (!tests_storage || distinct <= 0 || read <= kMostReadAmplification * distinct) return;
+  result.warnings.push_back(
+      {fmt::format("the shards do not divide evenly among the ranks, which read {}x the bytes that they needed, so the "
+                   "storage may feed more than this shows",
+                   format_figure(read / distinct)),
+       "use a multiple of the rank count, or many more shards"});
 }
 
 void check_weights(Result& result) {
@@ -150,6 +165,7 @@ void conclude(Result& result) {
   }
   if (const auto bytes = result.storage.bytes_read)
     result.storage.read_mb_per_second = static_cast<double>(*bytes) / seconds / 1e6;
+  warn_of_read_amplification(result);
   result.emulation.passes = emulation_passes(result);
   if (!serves) share_out_time(result);
   conclude_checkpoints(result);

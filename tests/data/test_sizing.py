@@ -38,3 +38,13 @@ def test_in_a_search_no_shard_is_read_twice():
     one, two = results("train", "resnet50", "--data", "set", *work)
     assert one["input"]["files"] % 2 == 1
     assert two["storage"]["bytes_read"] == two["storage"]["distinct_bytes_read"] < one["storage"]["bytes_read"]
+    assert "divide evenly" not in str(two["warnings"])
+
+
+def test_a_shard_that_every_rank_reads_is_warned_of():
+    gradmark("data", "generate", "set", "--images", 10, "--record-size", "4kB", "--classes", 2)
+    work = ("--emulate", 100, "--batch", 5, "--no-decode", "--epochs", 1, "--ranks", "1,2")
+    one, two = results("train", "resnet50", "--data", "set", *work)
+    assert one["input"]["files"] == 1
+    assert "divide evenly" not in str(one["warnings"])
+    assert "which read 2.00x the bytes that they needed" in str(two["warnings"])

@@ -166,6 +166,13 @@ def test_anonymize_leaves_no_part_of_a_path(data, file):
         assert ": it is no image; --skip-damaged runs without it" in text
 
 
+def test_anonymize_drops_a_bucket_and_its_server():
+    more = {"errors": ["there is no bucket acme-scans at https://minio.corp.example:9000; check its name"]}
+    save("r", made_up(5, more=more, data="s3://acme-scans/train"))
+    (error,) = results("report", "r", "--anonymize")[0]["errors"]
+    assert error == "there is no bucket bucket-1 at path-2; check its name"
+
+
 @pytest.mark.parametrize(
     "command",
     [

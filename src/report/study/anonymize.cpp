@@ -123,6 +123,9 @@ class Anonymizer {
       aliases_.emplace(text.substr(0, slash), name);
       lengths_.insert(slash);
     }
+    // They also name a bucket by itself.
+    if (const std::string_view scheme = "s3://"; text.starts_with(scheme))
+      alias("bucket", text.substr(scheme.size(), text.find('/', scheme.size()) - scheme.size()));
     return name;
   }
 

@@ -38,12 +38,6 @@ InputFeed::InputFeed(const ResolvedCase& resolved, SupervisorChannel& channel)
   if (!resolved_->data) return;
   const DataSet& set = *resolved_->data;
   describe_storage(set);
-  if (settings().searches_ranks && set.format != DataFormat::kImages && std::ssize(set.files) < settings().ranks) {
-    own_.warnings.push_back(
-        {"there are fewer shards than ranks, so every rank reads all of them, and the storage may feed more than this "
-         "shows",
-         "use more shards"});
-  }
   if (cold() && mount_ && mount_->is_memory()) {
     throw InvalidRun(
         fmt::format("the data is on {}, which keeps files in memory, so it cannot be read cold", mount_->type),
