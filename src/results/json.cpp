@@ -29,10 +29,10 @@ GRADMARK_JSON_WITH_SCHEMA(Step, at, seconds, input_wait, loss, samples, count, t
 GRADMARK_JSON_WITH_SCHEMA(Throughput, value, low, high, unit)
 GRADMARK_JSON_WITH_SCHEMA(Window, stopped_by)
 GRADMARK_JSON_WITH_SCHEMA(ModelFacts, parameters, flops_per_sample, unit, trained_parameters, fingerprint)
-GRADMARK_JSON_WITH_SCHEMA(ServerTrial, rate, requests, p99_ms, passed, served_rate, fell_behind, concurrency, failed,
-                          tokens_per_second, first_token_p99_ms, tpot_p99_ms, cut_short)
-GRADMARK_JSON_WITH_SCHEMA(RequestFailures, cause, count, example)
 GRADMARK_JSON_WITH_SCHEMA(MetricInterval, metric, low, high)
+GRADMARK_JSON_WITH_SCHEMA(ServerTrial, rate, requests, p99_ms, passed, served_rate, fell_behind, concurrency, failed,
+                          tokens_per_second, first_token_p99_ms, tpot_p99_ms, cut_short, intervals)
+GRADMARK_JSON_WITH_SCHEMA(RequestFailures, cause, count, example)
 GRADMARK_JSON_WITH_SCHEMA(Generation, failures, intervals)
 GRADMARK_JSON_WITH_SCHEMA(Serving, trials)
 GRADMARK_JSON_WITH_SCHEMA(Scoring, step, seconds, top1)
@@ -46,7 +46,8 @@ GRADMARK_JSON_WITH_SCHEMA(Emulation, passes, found_limit)
 GRADMARK_JSON_WITH_SCHEMA(CheckpointFacts, path, file_system, cold_proof)
 GRADMARK_JSON_WITH_SCHEMA(UtilizationSpan, at, seconds, share)
 GRADMARK_JSON_WITH_SCHEMA(BucketTiming, bytes, lead_seconds, awaited_seconds, operation)
-GRADMARK_JSON_WITH_SCHEMA(CollectiveTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second)
+GRADMARK_JSON_WITH_SCHEMA(CollectiveTiming, bytes, seconds, bytes_per_second, bus_bytes_per_second, least_seconds,
+                          most_seconds)
 GRADMARK_JSON_WITH_SCHEMA(Communication, transport, buckets, straggler, sweep)
 GRADMARK_JSON_WITH_SCHEMA(ProjectedPoint, ranks, value, low, high)
 GRADMARK_JSON_WITH_SCHEMA(Projection, assumptions, points)

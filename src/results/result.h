@@ -213,6 +213,8 @@ struct CollectiveTiming {
   double seconds = 0;
   double bytes_per_second = 0;
   double bus_bytes_per_second = 0;
+  // `seconds` is the median of up to five timings. These are their range, unless there was only one.
+  std::optional<double> least_seconds, most_seconds;
 };
 
 struct Communication {
@@ -389,6 +391,8 @@ struct ServerTrial {
   std::optional<double> tokens_per_second, first_token_p99_ms, tpot_p99_ms;
   // Whether it ended early, since it had already failed.
   bool cut_short = false;
+  // Of the three figures above, by their keys, where the trial was long enough to give one.
+  std::vector<MetricInterval> intervals;
 };
 
 struct Serving {

@@ -8,6 +8,7 @@
 #include <queue>
 #include <unordered_map>
 
+#include "analysis/statistics/interval.h"
 #include "analysis/statistics/rate_search.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -93,6 +94,18 @@ std::optional<Diagnostic> client_fault_in(const Tally& tally, double cpu_share, 
   }
   return Diagnostic{"the client could not keep up: " + cause,
                     "give gradmark an idle core of its own, or lower --rate or --concurrency"};
+}
+
+std::vector<MetricInterval> trial_intervals(const Tally& tally, const Measurements& window, double tokens_per_second) {
+  std::vector<MetricInterval> intervals;
+  if (const auto margin = throughput_margin(window.steps))
+    intervals.push_back({"tokens_per_second", tokens_per_second / (1 + *margin), tokens_per_second * (1 + *margin)});
+  const auto add = [&](const char* key, const LatencySeries& series) {
+    if (const auto [low, high] = series.interval(0.99); low || high) intervals.push_back({key, low, high});
+  };
+  add("first_token_p99_ms", tally.first_token());
+  add("tpot_p99_ms", tally.tpot());
+  return intervals;
 }
 
 }  // namespace
@@ -181,6 +194,7 @@ TrialOutcome LoadGenerator::run(const OfferedLoad& load, const std::string& phas
   summary.p99_ms = window.latency_ms.p99;
   summary.first_token_p99_ms = tally.first_token().rough(0.99);
   summary.tpot_p99_ms = tally.tpot().rough(0.99);
+  summary.intervals = trial_intervals(tally, window, *summary.tokens_per_second);
   summary.fell_behind = !summary.cut_short && has_queue_grown(backlogs);
   summary.passed = tally.late() <= schedule.sent() / 100 && !summary.fell_behind;
   return outcome;

@@ -27,7 +27,10 @@ constexpr double kLeastGain = 1.05;
 class LoadedCase {
  public:
   LoadedCase(Target& target, const Case& settings, const Measurements& blank, const LoadProgress& progress)
-      : generator_(target, settings, blank, progress), settings_(&settings), blank_(&blank) {}
+      : generator_(target, settings, blank, progress),
+        settings_(&settings),
+        blank_(&blank),
+        is_own_server_(!target.is_remote()) {}
 
   Measurements measure() {
     const Case::Serving& serving = settings_->serving;
@@ -98,6 +101,8 @@ class LoadedCase {
       if (flat == 0 && users == kMostProbingUsers)
         ceiling_ = {fmt::format("{} users do not saturate the server", format_count(users)), "give --rate"};
       if (stage.client_fault || misses_limit(stage.tpot_ms, settings_->serving.tpot_limit)) break;
+      // Its batch is then always full, so any further gain would be noise.
+      if (is_own_server_ && users / 2 >= settings_->batch.value_or(kMostProbingUsers)) break;
     }
     return capacity;
   }
@@ -154,6 +159,7 @@ class LoadedCase {
   LoadGenerator generator_;
   const Case* settings_;
   const Measurements* blank_;
+  bool is_own_server_;
   // Why the server may have more capacity than was found.
   std::optional<Diagnostic> ceiling_;
 };

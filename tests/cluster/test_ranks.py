@@ -134,6 +134,7 @@ def test_a_worker_may_lock_as_much_memory_as_the_hard_limit_allows():
 
 def test_probe_sweeps_all_reduce_sizes():
     sweep = result("probe", "--ranks", 3)["communication"]["sweep"]
+    assert sweep[0]["least_seconds"] <= sweep[0]["seconds"] <= sweep[0]["most_seconds"]
     assert [row["bytes"] for row in sweep[:13]] == [8 * 4**power for power in range(13)]
     assert sweep[-1]["bus_bytes_per_second"] == pytest.approx(4 / 3 * sweep[-1]["bytes"] / sweep[-1]["seconds"])
 

@@ -253,3 +253,11 @@ def test_a_mistake_in_a_price_yaml_is_named(text, message):
 def test_a_price_yaml_may_have_no_break_spaces():
     text = "systems:\n  - label: lab\n    on_demand: 1.5\n".replace(" ", "\u00a0")
     assert Tables("report", save("r", made_up(50)), *prices(text, "prices.yaml")).column("costs", "per_hour") == [1.5]
+
+
+@pytest.mark.parametrize(("price", "is_certain"), [("2.05", True), ("2.03", False)])
+def test_the_cheapest_is_not_certain_if_the_intervals_overlap(price, is_certain):
+    """Each rate is known to 1%."""
+    said = Tables("report", save("r", made_up(100, "a", price="1"), made_up(200, "b", price=price))).said("cheapest")
+    assert "is cheapest" in said
+    assert ("the order is not certain" not in said) == is_certain

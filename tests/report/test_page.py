@@ -65,6 +65,53 @@ def test_servers_are_drawn_against_their_limits(browser):
     assert [len(marks(each_token, layer)) for layer in ("limit", "points", "missed")] == [0, 2, 1]
 
 
+def test_a_load_has_whiskers_where_its_trial_gave_both_ends(browser):
+    def intervals(**ends):
+        return {"intervals": [{"metric": key, "low": low, "high": high} for key, (low, high) in ends.items()]}
+
+    found = [
+        served("a", "2", 1, 100, 20, 10),
+        served("a", "2", 8, 600, 40, 15, intervals(tokens_per_second=(500, 700), first_token_p99_ms=(20, 80))),
+        served("a", "2", 16, 1100, 80, 20, intervals(first_token_p99_ms=(70, None))),
+    ]
+    first_token, each_token = charts_in(browser, page_of(*found))["load"]
+    few, _, many = sorted(marks(first_token, "points"), key=lambda point: point["x"])
+    (upright,), (sideways,) = marks(first_token, "intervals"), marks(first_token, "spans")
+    assert upright["height"] / (few["y"] - many["y"]) == pytest.approx(200 / 1000, abs=0.02)
+    assert sideways["width"] == pytest.approx(many["x"] - few["x"], abs=3)
+    assert [len(marks(each_token, layer)) for layer in ("intervals", "spans")] == [1, 0]
+
+
+def test_time_and_cost_have_the_intervals_of_the_rate(browser):
+    wide = {"throughput": {"low": 1000 / 11, "high": 1000 / 9}}
+    none = {"throughput": {"low": None, "high": None}}
+    page = page_of(made_up(100, "a", wide, price="1"), made_up(200, "b", none, price="1"))
+    (frontier,) = charts_in(browser, page)["frontier"]
+    quick, slow = sorted(marks(frontier, "points"), key=lambda point: point["x"])
+    (upright,), (sideways,) = marks(frontier, "intervals"), marks(frontier, "spans")
+    # From 0.9 to 1.1 of the slow one's time and cost, of which the quick one has half.
+    assert sideways["width"] / (slow["x"] - quick["x"]) == pytest.approx(0.4, abs=0.03)
+    assert upright["height"] / (quick["y"] - slow["y"]) == pytest.approx(0.4, abs=0.03)
+
+
+def test_median_latencies_and_bus_bandwidths_have_whiskers(browser):
+    def timed(batch, *seconds):
+        steps = [{"at": at, "seconds": one, "input_wait": 0, "samples": batch} for at, one in enumerate(seconds)]
+        median = 1000 * sorted(seconds)[len(seconds) // 2]
+        return made_up(100, more={"steps": steps, "latency_ms": {"p50": median}}, batch=batch, mode="infer")
+
+    found = [timed(1, *(0.01 + step % 7 / 1000 for step in range(49))), timed(2, 0.02), timed(2, 0.022), timed(4, 0.04)]
+    sweep = [
+        {"bytes": size, "seconds": 1, "bytes_per_second": 1e9, "bus_bytes_per_second": 1e9} | ends
+        for size, ends in ((1024, {"least_seconds": 0.9, "most_seconds": 1.2}), (4096, {}))
+    ]
+    found.append(made_up(1e9, more={"communication": {"sweep": sweep}}, mode="probe", ranks=2))
+    charts = charts_in(browser, page_of(*found))["lines"]
+    for axis, expected in (("median latency of a step (ms)", 2), ("bus bandwidth (GB/s)", 1)):
+        (chart,) = (one for one in charts if axis in one["texts"])
+        assert len(marks(chart, "intervals")) == expected
+
+
 def test_a_sweep_writes_a_report_that_draws_what_was_measured(browser, real):
     charts = charts_in(browser, real / "report.html")
     assert charts.keys() == {"bars", "frontier", "scaling", "lines", "stack", "roofline", "timeline"}

@@ -34,6 +34,17 @@ def test_the_cheapest_depends_on_the_limits(limits, verdict):
     assert len(tables["serving"]) == 2
 
 
+@pytest.mark.parametrize(("high", "is_certain"), [(1090, True), (1110, False)])
+def test_the_cheapest_is_not_certain_if_the_intervals_overlap(high, is_certain):
+    def server(label, rate, low, high):
+        interval = {"metric": "tokens_per_second", "low": low, "high": high}
+        return served(label, "1", 16, rate, 200, 15, {"intervals": [interval]})
+
+    said = Tables("report", save("r", server("a", 1200, 1100, 1300), server("b", 1000, 900, high))).said("decision")
+    assert "a is cheapest" in said
+    assert ("the order is not certain" not in said) == is_certain
+
+
 @pytest.mark.parametrize("fault", [{"failed": 9, "passed": False}, {"fell_behind": True, "passed": False}])
 def test_a_load_that_was_not_sustained_is_never_chosen(fault):
     tables = Tables("report", save("r", *BIG, served("small", "1.8", 64, 9000, 1, 1, trial=fault)))
@@ -45,7 +56,7 @@ def test_every_repeat_must_meet_the_results_own_limits_and_other_lengths_are_not
     longer = curve("tiny", "0.1", (16, 900, 100, 10), prompt_tokens=1024, least_prompt_tokens=128)
     said = Tables("report", save("r", *BIG, *lucky, *longer)).said("decision")
     assert "with p99 TTFT within 500 ms, only big serves 1,000 tokens/s" in said
-    assert "prompt tokens 128-1024, new tokens 64, with no limit on latency, tiny serves 900" in said
+    assert "128-1024 prompt tokens, 64 new tokens, with no limit on latency, tiny serves 900" in said
 
 
 def test_quantised_weights_and_missing_prices_are_named():
@@ -53,6 +64,9 @@ def test_quantised_weights_and_missing_prices_are_named():
     said = Tables("report", save("r", *BIG, *others)).said("decision")
     assert "big (int4 weights) is cheapest" in said
     assert "That leaves out 1 system with no price" in said
+    alike = [*curve("a", "1", (1, 50, 9, 9), quantize="int4"), *curve("b", "2", (1, 50, 9, 9), quantize="int4")]
+    said = Tables("report", save("r", *alike)).said("decision")
+    assert "int4 weights, with no limit on latency, a is cheapest" in said
     assert "free serves the most" in Tables("report", save("r", *BIG, others[1])).said("decision")
 
 

@@ -66,6 +66,11 @@ def test_the_search_reports_its_best_trial():
     assert got["serving"]["rate"] == passed[-1]["served_rate"] == got["generation"]["goodput"]
     assert passed[-1]["rate"] == max(trial["rate"] for trial in passed) < got["serving"]["capacity"]
     assert got["generation"]["tpot_ms"]["p99"] == passed[-1]["tpot_p99_ms"]
+    own = {one["metric"]: (one["low"], one["high"]) for one in passed[-1]["intervals"]}
+    assert own["tokens_per_second"] == pytest.approx((got["throughput"]["low"], got["throughput"]["high"]))
+    (tpot,) = (one for one in got["generation"]["intervals"] if one["metric"] == "generation.tpot_ms.p99")
+    assert own["tpot_p99_ms"] == (tpot["low"], tpot["high"])
+    assert all(trial["intervals"] for trial in passed)
 
 
 def test_quantised_weights_are_smaller_and_int8_products_imply_them():

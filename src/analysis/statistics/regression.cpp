@@ -47,12 +47,7 @@ double welch_margin(const Moments& a, const Moments& b, double tail) {
   }
   const double of_a = a.variance() / a.count;
   const double of_b = b.variance() / b.count;
-  if (of_a + of_b == 0) return 0;
-  // Welch's own degrees of freedom are too many when one side has only a few runs that happen to agree.
-  const double freedom =
-      std::min(2 * (std::min(a.count, b.count) - 1),
-               std::pow(of_a + of_b, 2) / (of_a * of_a / (a.count - 1) + of_b * of_b / (b.count - 1)));
-  return student_limit(freedom, tail) * std::sqrt(of_a + of_b);
+  return student_limit(welch_freedom(of_a, a.count, of_b, b.count), tail) * std::sqrt(of_a + of_b);
 }
 
 // Circular binary segmentation (Olshen and others, 2004), with Student's t and Bonferroni's bound.

@@ -52,6 +52,19 @@ Estimate estimate_from_log(double mean, double variance, double freedom) {
 
 }  // namespace
 
+Estimate inverse_of(const Estimate& rate, double value) {
+  if (!rate.low || !rate.high || *rate.low <= 0) return {value};
+  return {value, value * rate.value / *rate.high, value * rate.value / *rate.low};
+}
+
+double welch_freedom(double variance_a, double count_a, double variance_b, double count_b) {
+  const double most = 2 * (std::min(count_a, count_b) - 1);
+  const double sum = variance_a + variance_b;
+  if (sum <= 0) return most;
+  return std::min(most,
+                  sum * sum / (variance_a * variance_a / (count_a - 1) + variance_b * variance_b / (count_b - 1)));
+}
+
 Estimate pool_rates(std::span<const double> rates) {
   if (rates.size() == 1) return {rates[0]};
   const LogScatter runs = log_scatter_of(rates);
@@ -65,13 +78,7 @@ Estimate independent_ratio(std::span<const double> base, std::span<const double>
   const double fewest = std::min(a.count, b.count);
   if (fewest < 2) return {pool_rates(other).value / pool_rates(base).value};
   const double variance = a.variance_of_mean() + b.variance_of_mean();
-  // Welch's degrees of freedom, which are too many when one side has only a few runs that happen to agree.
-  double freedom = 2 * (fewest - 1);
-  if (variance > 0) {
-    freedom = std::min(freedom, variance * variance /
-                                    (std::pow(a.variance_of_mean(), 2) / (a.count - 1) +
-                                     std::pow(b.variance_of_mean(), 2) / (b.count - 1)));
-  }
+  const double freedom = welch_freedom(a.variance_of_mean(), a.count, b.variance_of_mean(), b.count);
   return estimate_from_log(
       b.mean - a.mean,
       variance * widening_for(a.neighbours + b.neighbours, a.squares + b.squares, fewest, kHiddenCorrelation), freedom);

@@ -16,6 +16,13 @@ struct Estimate {
   std::optional<double> low, high;
 };
 
+// A time or a cost of this value, with the interval that it has from being inversely proportional to `rate`.
+Estimate inverse_of(const Estimate& rate, double value);
+
+// Welch's degrees of freedom for two means, each with its variance and its count of two or more. They are capped, since
+// his own are too many when one side has only a few runs that happen to agree.
+double welch_freedom(double variance_a, double count_a, double variance_b, double count_b);
+
 // Their geometric mean.
 Estimate pool_rates(std::span<const double> rates);
 

@@ -18,6 +18,8 @@ inline std::string to_text(const Json& json, int indent = 2) {
   return json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
+inline std::string valid_utf8(const std::string& text) { return Json::parse(to_text(text, -1)); }
+
 inline void to_json(Json& json, const Diagnostic& diagnostic) { json = diagnostic.text(); }
 
 inline void from_json(const Json& json, Diagnostic& diagnostic) {

@@ -321,7 +321,8 @@ class SuiteReader {
     models_ += entry.models.size();
     check_count(models_);
     if (!entry.mode || entry.models.empty())
-      throw InputError("this case does not say what to run", "add `train: MODEL` or `infer: MODEL`");
+      throw InputError("this case does not say what to run",
+                       "add `train: MODEL`, `infer: MODEL`, `checkpoint: MODEL` or `probe:`");
     // A server knows its models by names of its own.
     if (entry.mode == Mode::kInfer &&
         (entry.options.contains("endpoint") || suite_.defaults.options.contains("endpoint")))

@@ -10,8 +10,7 @@ namespace {
 
 // XML has no place for bytes that are not UTF-8, nor for the last two code points of the first plane.
 std::string xml_text(const std::string& text) {
-  const std::string valid = Json::parse(to_text(text, -1));
-  return markup_text(replace_all(replace_all(valid, "\xef\xbf\xbe", "?"), "\xef\xbf\xbf", "?"));
+  return markup_text(replace_all(replace_all(valid_utf8(text), "\xef\xbf\xbe", "?"), "\xef\xbf\xbf", "?"));
 }
 
 std::string junit_case(const TestCase& test) {

@@ -13,8 +13,7 @@ namespace {
 
 // The format takes only UTF-8, and printable() leaves no line break to escape.
 std::string escaped_for_metrics(const std::string& text) {
-  const std::string valid = Json::parse(to_text(printable(text), -1));
-  return replace_all(replace_all(valid, "\\", "\\\\"), "\"", "\\\"");
+  return replace_all(replace_all(valid_utf8(printable(text)), "\\", "\\\\"), "\"", "\\\"");
 }
 
 }  // namespace

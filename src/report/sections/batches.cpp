@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/statistics/latency_series.h"
 #include "base/text/units.h"
 #include "report/sections/common.h"
 
@@ -13,6 +14,25 @@ std::optional<double> latency_of(const Figure& figure, std::optional<double> Lat
   double sum = 0;
   for (const Result* run : figure.runs) sum += (run->latency_ms.*percentile).value_or(NAN);
   return sum > 0 ? std::optional(sum / static_cast<double>(figure.runs.size())) : std::nullopt;
+}
+
+// The 95% CI of the median latency: over the runs, or over the steps of a single run that has kept each one.
+Estimate median_latency_of(const Figure& figure, double median) {
+  Estimate found;
+  const std::vector<Step>& steps = figure.result->steps;
+  if (figure.runs.size() > 1) {
+    std::vector<double> medians;
+    medians.reserve(figure.runs.size());
+    for (const Result* run : figure.runs) medians.push_back(run->latency_ms.p50.value_or(median));
+    found = pool_rates(medians);
+  } else if (!figure.result->settings.serving.scenario &&
+             std::ranges::all_of(steps, [](const Step& step) { return step.count == 1; })) {
+    LatencySeries series;
+    for (const Step& step : steps) series.add(step.seconds);
+    std::tie(found.low, found.high) = series.interval(0.5);
+  }
+  if (!found.low || !found.high) return {median};
+  return {median, std::min(*found.low, median), std::max(*found.high, median)};
 }
 
 void add_batch_charts(Section& section, std::vector<Figures> curves) {
@@ -45,11 +65,14 @@ void add_batch_charts(Section& section, std::vector<Figures> curves) {
                           {"high", figure.rate.high},
                           {"tip", tip_for(figure, keys)}});
     if (const auto median = latency_of(figure, &Latencies::p50)) {
-      latencies.data.push_back(
-          {{"series", names[i]},
-           {"x", batch},
-           {"y", *median},
-           {"tip", fmt::format("{}\n{}\n{} ms", figure.system, figure.label(keys), format_figure(*median))}});
+      const Estimate latency = median_latency_of(figure, *median);
+      latencies.data.push_back({{"series", names[i]},
+                                {"x", batch},
+                                {"y", *median},
+                                {"low", latency.low},
+                                {"high", latency.high},
+                                {"tip", fmt::format("{}\n{}\n{} ms{}", figure.system, figure.label(keys),
+                                                    format_figure(*median), interval_text(latency))}});
     }
   }
   section.charts.push_back(std::move(rates));

@@ -32,6 +32,14 @@ std::string interval_text(const Estimate& estimate) {
   return fmt::format(" (95% CI {} to {})", short_figure(*estimate.low), short_figure(*estimate.high));
 }
 
+std::string doubt_about_order(const Estimate& lower, const Estimate& higher) {
+  return higher.low.value_or(higher.value) <= lower.high.value_or(lower.value)
+             ? " Their confidence intervals overlap, so the order is not certain."
+             : "";
+}
+
+Cell fine_ratio(std::optional<double> ratio) { return ratio ? Cell(fmt::format("{:.3f}x", *ratio), ratio) : Cell(); }
+
 Column setting_column(const std::string& key) { return {.key = key, .is_setting = true}; }
 
 Cell setting_cell(const std::string& key, const std::string& value) {
@@ -85,8 +93,6 @@ std::vector<std::string> names_within(const Figures& figures, const Keys& except
     names.push_back(listed({needs_system ? figure->system : "", figure->label(keys)}, ": "));
   return names;
 }
-
-std::string work_text(const Figure& figure, const Study& study) { return study.work_text(figure); }
 
 std::vector<std::string> commands_for(const Figures& figures) {
   std::vector<std::string> commands;

@@ -48,6 +48,10 @@ std::string listed(std::vector<std::string> phrases, std::string_view separator 
 std::string rate_text(double value, const std::string& unit);
 // " (95% CI 0.95 to 1.02)", or nothing if it has none.
 std::string interval_text(const Estimate& estimate);
+// A sentence to append if the two intervals overlap, and otherwise nothing.
+std::string doubt_about_order(const Estimate& lower, const Estimate& higher);
+// Three decimals, since the differences that matter between two versions are a few percent.
+Cell fine_ratio(std::optional<double> ratio);
 // A setting's column in a table, and its value there.
 Column setting_column(const std::string& key);
 Cell setting_cell(const std::string& key, const std::string& value);
@@ -59,8 +63,6 @@ std::string heading_for(const Figure& figure);
 std::string shared_by(const Figures& figures);
 // What tells each of them from the others: the system if there are several, and the settings that vary.
 std::vector<std::string> names_within(const Figures& figures, const Keys& except = {});
-// "resnet50 training (fp32)", with those keys of the work in which the study's cases of that model differ.
-std::string work_text(const Figure& figure, const Study& study);
 
 // Those by which a monitoring system knows a case from night to night.
 std::vector<std::pair<std::string, std::string>> labels_of(const Run& run, const std::string& system);

@@ -41,6 +41,8 @@ Figures figures_in(const Offers& offers) {
   return figures;
 }
 
+Estimate unit_cost(const Offer& offer) { return inverse_of(offer.figure->rate, offer.cost_of(1).value_or(0)); }
+
 bool is_named(const Figure& figure, const std::string& name) {
   return figure.system == name || owner_of(*figure.result) == name || figure.result->machine.host == name;
 }
@@ -58,8 +60,8 @@ class CostSection {
          group_by(offers, [](const Offer& offer) { return setting(offer.figure->settings, "engine"); })) {
       add_rows(alike);
       if (setting(alike[0].figure->settings, "engine") != engine) continue;
-      work_ = work_text(*alike[0].figure, *study_) +
-              (alike.size() < offers.size() ? " with the " + engine + " engine" : "");
+      work_ =
+          study_->work_text(*alike[0].figure) + (alike.size() < offers.size() ? " with the " + engine + " engine" : "");
       keys_ = varying_keys(figures_in(alike));
       find_cheapest(rankable(alike));
       if (question_->deadline_hours || question_->budget) decide(alike);
@@ -147,6 +149,7 @@ class CostSection {
       const Offer next = cheapest_of(offers);
       text += fmt::format(" The next system, {}, costs {}x as much.", next.figure->system,
                           format_figure(next.cost_of(1).value_or(0) / best.cost_of(1).value_or(1)));
+      text += doubt_about_order(unit_cost(best), unit_cost(next));
     }
     findings_[offers.empty() ? "cost" : "cheapest"].push_back(std::move(text));
   }
@@ -237,12 +240,12 @@ class CostSection {
     const double scale = longest < 2 ? 60 : 1;
     const Figure& first = *offers[0].figure;
     const std::string job = question_->job.text.empty() ? "a million " + noun_of(first.unit) : question_->job.text;
-    Chart chart{
-        "frontier",
-        fmt::format("{}: cost and time of {}", heading_for(first), job),
-        shared_by(figures_in(offers)) + ". Rings mark the Pareto frontier: nothing else is both faster and cheaper.",
-        {{"x", longest < 2 ? "time (minutes)" : "time (hours)"},
-         {"y", fmt::format("cost ({})", currency_.empty() ? "the prices' currency" : currency_)}}};
+    Chart chart{"frontier",
+                fmt::format("{}: cost and time of {}", heading_for(first), job),
+                shared_by(figures_in(offers)) +
+                    ". Rings mark the Pareto frontier: nothing else is both faster and cheaper. Whiskers are 95% CIs.",
+                {{"x", longest < 2 ? "time (minutes)" : "time (hours)"},
+                 {"y", fmt::format("cost ({})", currency_.empty() ? "the prices' currency" : currency_)}}};
     if (order.size() < offers.size())
       chart.subtitle +=
           fmt::format(" The cheapest {} of {} are drawn.", order.size(), format_count(std::ssize(offers)));
@@ -252,13 +255,20 @@ class CostSection {
     for (const size_t i : order) {
       const Offer& offer = offers[i];
       if (named.size() < kMostSeries - 1) named.insert(offer.figure->system);
+      const Estimate time = inverse_of(offer.figure->rate, offer.hours_for(samples_) * scale);
+      const Estimate cost = inverse_of(offer.figure->rate, offer.cost_of(samples_).value_or(0));
+      const std::string interval = cost.low ? fmt::format(" (95% CI {} to {})", money(cost.low), money(cost.high)) : "";
       chart.data.push_back({{"role", frontier[i] ? "frontier" : "beaten"},
                             {"series", named.contains(offer.figure->system) ? offer.figure->system : "others"},
-                            {"x", offer.hours_for(samples_) * scale},
-                            {"y", offer.cost_of(samples_)},
+                            {"x", time.value},
+                            {"left", time.low},
+                            {"right", time.high},
+                            {"y", cost.value},
+                            {"low", cost.low},
+                            {"high", cost.high},
                             {"text", frontier[i] && chart.data.size() < 6 ? Json(name_for(offer)) : Json()},
-                            {"tip", fmt::format("{}\n{} and {}\n{}", name_for(offer), time_of(offer),
-                                                money(offer.cost_of(samples_)), offer.basis)}});
+                            {"tip", fmt::format("{}\n{} and {}{}\n{}", name_for(offer), time_of(offer),
+                                                money(cost.value), interval, offer.basis)}});
       if (chart.commands.size() < kMostBars) chart.commands.push_back(offer.figure->command);
     }
     return chart;

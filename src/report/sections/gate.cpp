@@ -8,8 +8,11 @@
 namespace gradmark {
 namespace {
 
-Cell gate_ratio_cell(std::optional<double> ratio) {
-  return ratio ? Cell(fmt::format("{:.3f}x", *ratio), ratio) : Cell();
+Gauge passed_gauge(const Run& run, const Result& owner, const std::string& metric, bool passes) {
+  auto labels = labels_of(run, owner_of(owner));
+  labels.emplace_back("metric", metric);
+  return {"gate_passed", "1 if the case is not shown to be past its limit, and 0 if it is.", labels,
+          passes ? 1.0 : 0.0};
 }
 
 }  // namespace
@@ -70,10 +73,7 @@ void GateSection::add_lost(const Figure& base, const std::string& case_text, con
                          {},
                          fails ? "FAILED" : "not judged",
                          name_in_suite(*base.result).value_or("")});
-  if (!fails) return;
-  Gauge& gauge = gauges_.emplace_back("gate_passed", "1 if the case is not shown to be past its limit, and 0 if it is.",
-                                      labels_of(base, owner_of(*failure->result)), 0);
-  gauge.labels.emplace_back("metric", "throughput");
+  if (fails) gauges_.push_back(passed_gauge(base, *failure->result, "throughput", false));
 }
 
 void GateSection::add_line(const GateLine& line) {
@@ -82,8 +82,8 @@ void GateSection::add_line(const GateLine& line) {
   const std::optional<bool> passes = line.passes();
   const char* verdict = "not judged";
   if (passes) verdict = *passes ? "passed" : "FAILED";
-  table_.rows.push_back({cases_[line.pairing], tests_[test].group, line.metric, gate_ratio_cell(line.ratio.value),
-                         gate_ratio_cell(line.ratio.low), gate_ratio_cell(line.ratio.high),
+  table_.rows.push_back({cases_[line.pairing], tests_[test].group, line.metric, fine_ratio(line.ratio.value),
+                         fine_ratio(line.ratio.low), fine_ratio(line.ratio.high),
                          Cell(fmt::format("{:g}x", line.limit), line.limit), verdict,
                          name_in_suite(*other.result).value_or("")});
   const std::string measured = fmt::format("The {} of {} in {} is {:.3f}x that of the base", line.metric,
@@ -96,9 +96,7 @@ void GateSection::add_line(const GateLine& line) {
       tests_[test] = {tests_[test].group, tests_[test].name, TestCase::Outcome::kSkipped, sentence};
     return;
   }
-  Gauge& gauge = gauges_.emplace_back("gate_passed", "1 if the case is not shown to be past its limit, and 0 if it is.",
-                                      labels_of(other, owner_of(*other.result)), *passes ? 1 : 0);
-  gauge.labels.emplace_back("metric", line.metric);
+  gauges_.push_back(passed_gauge(other, *other.result, line.metric, *passes));
   const std::string interval = fmt::format("its confidence interval ({:.3f} to {:.3f})", line.ratio.low.value_or(0),
                                            line.ratio.high.value_or(0));
   if (!*passes) {

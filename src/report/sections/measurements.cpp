@@ -40,16 +40,21 @@ Chart bus_bandwidth_chart(Figures figures) {
   figures.resize(std::min(figures.size(), kMostSeries));
   Chart chart{"lines",
               "Bus bandwidth by size",
-              shared_by(figures),
+              listed({shared_by(figures), "Whiskers span the fastest and slowest of up to five timings."}, ". "),
               {{"x", "size (bytes)"}, {"y", "bus bandwidth (GB/s)"}, {"scaled", true}}};
   chart.commands = commands_for(figures);
   const std::vector<std::string> names = names_within(figures);
   for (size_t i = 0; i < figures.size(); ++i) {
     for (const CollectiveTiming& point : figures[i]->result->communication.sweep) {
+      const auto rate_at = [&](const std::optional<double>& seconds) {
+        return seconds > 0 ? Json(point.bus_bytes_per_second / 1e9 * point.seconds / seconds.value_or(1)) : Json();
+      };
       chart.data.push_back(
           {{"series", names[i]},
            {"x", point.bytes},
            {"y", point.bus_bytes_per_second / 1e9},
+           {"low", rate_at(point.most_seconds)},
+           {"high", rate_at(point.least_seconds)},
            {"tip", fmt::format("{}\n{}: {}/s", names[i], format_bytes(static_cast<double>(point.bytes)),
                                format_bytes(point.bus_bytes_per_second))}});
     }

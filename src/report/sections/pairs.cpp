@@ -10,9 +10,6 @@
 namespace gradmark {
 namespace {
 
-// Three decimals, since the differences that matter here are a few percent.
-Cell fine_ratio(std::optional<double> ratio) { return ratio ? Cell(fmt::format("{:.3f}x", *ratio), ratio) : Cell(); }
-
 std::string verdict_sentence(Verdict verdict, const std::string& base, const std::string& other) {
   if (verdict == Verdict::kSame) return fmt::format("{} is the same as {}", other, base);
   if (verdict == Verdict::kInconclusive) return fmt::format("{} against {} is inconclusive", other, base);

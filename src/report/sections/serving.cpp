@@ -22,6 +22,15 @@ std::string trial_load(const ServerTrial& trial) {
   return trial.concurrency ? format_count(*trial.concurrency, "user") : format_figure(trial.rate) + " requests/s";
 }
 
+struct TokenLatency {
+  const char* name;
+  const char* key;
+  std::optional<double> ServerTrial::* p99;
+};
+
+constexpr TokenLatency kTtft{"TTFT", "first_token_p99_ms", &ServerTrial::first_token_p99_ms};
+constexpr TokenLatency kTpot{"TPOT", "tpot_p99_ms", &ServerTrial::tpot_p99_ms};
+
 // A curve at its best within the limits.
 struct ServingCandidate {
   const ServingCurve* curve = nullptr;
@@ -29,6 +38,8 @@ struct ServingCandidate {
   std::optional<double> per_hour, per_million;
   // Unless it is on demand.
   std::string tariff;
+
+  Estimate cost() const { return inverse_of(point.tokens_per_second, per_million.value_or(0)); }
 };
 
 class ServingSection {
@@ -37,7 +48,7 @@ class ServingSection {
       : study_(&study), prices_(&prices), question_(&question) {}
 
   void add_work(const Figures& figures, const TokenLimits& asked) {
-    const Settings work = serving_work_of(*figures[0]);
+    const std::string name = serving_work_text(figures);
     const std::vector<ServingCurve> curves = curves_of(figures);
     std::vector<TokenLimits> all_limits;
     for (const Figure* figure : figures) {
@@ -46,10 +57,9 @@ class ServingSection {
     }
     if (all_limits.empty()) all_limits.emplace_back();
     for (const TokenLimits& limits : all_limits) {
-      const std::string name = describe(work, serving_work_keys());
       decide(name, curves, limits);
-      add_chart(name, curves, limits, &ServerTrial::first_token_p99_ms, "TTFT", limits.ttft);
-      add_chart(name, curves, limits, &ServerTrial::tpot_p99_ms, "TPOT", limits.tpot);
+      add_chart(name, curves, limits, kTtft, limits.ttft);
+      add_chart(name, curves, limits, kTpot, limits.tpot);
     }
   }
 
@@ -88,7 +98,7 @@ class ServingSection {
     ServingCandidate candidate{&curve, point};
     for (const Offer& offer : latest_offers(*point.figure, *study_, *prices_, *question_)) {
       if (!offer.per_hour || !offer.is_comparable) continue;
-      const double per_million = *offer.per_hour * offer.stretch / 3600 / point.tokens_per_second * 1e6;
+      const double per_million = *offer.per_hour * offer.stretch / 3600 / point.tokens_per_second.value * 1e6;
       if (per_million < candidate.per_million.value_or(INFINITY))
         candidate = {&curve, point, offer.per_hour, per_million, offer.tariff == "on demand" ? "" : offer.tariff};
     }
@@ -102,8 +112,8 @@ class ServingSection {
                                  ? fmt::format(", for {} per million output tokens{}", money(one.per_million),
                                                one.tariff.empty() ? "" : " (" + one.tariff + ")")
                                  : "";
-    return fmt::format("{} tokens/s at {}{}", format_figure(one.point.tokens_per_second), trial_load(*one.point.trial),
-                       cost);
+    return fmt::format("{} tokens/s at {}{}", format_figure(one.point.tokens_per_second.value),
+                       trial_load(*one.point.trial), cost);
   }
 
   // They come best first.
@@ -114,14 +124,14 @@ class ServingSection {
     const ServingCandidate& next = ranked[1];
     if (!next.per_million) {
       const ServingCandidate& fastest = *std::ranges::max_element(
-          ranked, {}, [](const ServingCandidate& one) { return one.point.tokens_per_second; });
+          ranked, {}, [](const ServingCandidate& one) { return one.point.tokens_per_second.value; });
       return fmt::format("{} serves the most, {}. Give each system a price to find the cheapest.", fastest.curve->name,
                          offer_text(fastest));
     }
     const auto unpriced = std::ranges::count_if(ranked, [](const ServingCandidate& one) { return !one.per_million; });
     return fmt::format(
-        "{} is cheapest, serving {}. The next is {}, for {}.{}", best.curve->name, offer_text(best), next.curve->name,
-        money(next.per_million),
+        "{} is cheapest, serving {}. The next is {}, for {}.{}{}", best.curve->name, offer_text(best), next.curve->name,
+        money(next.per_million), doubt_about_order(best.cost(), next.cost()),
         unpriced > 0 ? fmt::format(" That leaves out {} with no price.", format_count(unpriced, "system")) : "");
   }
 
@@ -137,11 +147,11 @@ class ServingSection {
       }
     }
     std::ranges::stable_sort(ranked, {}, [](const ServingCandidate& one) {
-      return std::pair(one.per_million.value_or(INFINITY), -one.point.tokens_per_second);
+      return std::pair(one.per_million.value_or(INFINITY), -one.point.tokens_per_second.value);
     });
     for (const auto& [curve, point, per_hour, per_million, tariff] : ranked) {
       choices_.rows.push_back(
-          {curve->name, work, limits_text, trial_load(*point.trial), figure_cell(point.tokens_per_second),
+          {curve->name, work, limits_text, trial_load(*point.trial), figure_cell(point.tokens_per_second.value),
            quantity_cell(point.trial->first_token_p99_ms, Unit::kMilliseconds),
            quantity_cell(point.trial->tpot_p99_ms, Unit::kMilliseconds), count_cell(point.trial->requests), tariff,
            money_cell(per_hour, prices_->currency), money_cell(per_million, prices_->currency)});
@@ -153,17 +163,18 @@ class ServingSection {
     std::string text = fmt::format("For {}, with {}, ", work, limits.any() ? limits_text : "no limit on latency");
     text += ranked.empty() ? "no system sustains any load that was tried." : verdict_on(ranked, !beaten.empty());
     if (!ranked.empty() && limits.any() && ranked[0].point.trial->requests < kRequestsForSureP99)
-      text += fmt::format(" Its p99 is rough, from {}.", format_count(ranked[0].point.trial->requests, "request"));
+      text += fmt::format(" The p99 of {} is uncertain, since it comes from only {}.", ranked[0].curve->name,
+                          format_count(ranked[0].point.trial->requests, "request"));
     decisions_.push_back(text);
   }
 
   void add_chart(const std::string& work, const std::vector<ServingCurve>& curves, const TokenLimits& limits,
-                 std::optional<double> ServerTrial::* latency, const std::string& name,
-                 const std::optional<double>& limit) {
+                 const TokenLatency& latency, const std::optional<double>& limit) {
     Chart chart{"load",
-                fmt::format("Throughput against p99 {}", name),
-                work + (limits.any() ? ". A hollow point misses a limit, or is not sustained." : ""),
-                {{"x", fmt::format("p99 {} (ms)", name)}, {"y", "output tokens/s"}}};
+                fmt::format("Throughput against p99 {}", latency.name),
+                work + ". Whiskers are 95% CIs, where a trial had enough requests." +
+                    (limits.any() ? " A hollow point misses a limit, or is not sustained." : ""),
+                {{"x", fmt::format("p99 {} (ms)", latency.name)}, {"y", "output tokens/s"}}};
     if (limit) chart.options["limit"] = 1000 * *limit;
     if (curves.size() > kMostSeries)
       chart.subtitle += fmt::format(" The first {} of {} are drawn.", kMostSeries, curves.size());
@@ -172,18 +183,24 @@ class ServingSection {
         chart.commands.push_back(figure->command);
         for (const ServerTrial& trial : figure->result->serving.trials) {
           // One that was stopped early has no throughput to speak of.
-          if (trial.cut_short || !(trial.*latency > 0)) continue;
+          if (trial.cut_short || !(trial.*latency.p99 > 0)) continue;
           const std::optional<std::string> missed = why_missed(trial, limits);
+          const Estimate time = estimate_in(trial, latency.key, trial.*latency.p99);
+          const Estimate rate = estimate_in(trial, "tokens_per_second", trial.tokens_per_second);
           chart.data.push_back(
               {{"role", missed ? "missed" : "met"},
                {"series", curve.name},
                {"load", trial.concurrency ? *trial.concurrency : trial.rate},
                {"line", trial.concurrency ? "users" : "rate"},
-               {"x", trial.*latency},
-               {"y", trial.tokens_per_second},
+               {"x", time.value},
+               {"left", time.low},
+               {"right", time.high},
+               {"y", rate.value},
+               {"low", rate.low},
+               {"high", rate.high},
                {"tip",
-                listed({curve.name, trial_load(trial), rate_text(trial.tokens_per_second.value_or(0), "tokens/s"),
-                        fmt::format("p99 {} {}", name, quantity_cell(trial.*latency, Unit::kMilliseconds).text),
+                listed({curve.name, trial_load(trial), rate_text(rate.value, "tokens/s") + interval_text(rate),
+                        fmt::format("p99 {} {}", latency.name, quantity_cell(time.value, Unit::kMilliseconds).text),
                         missed.value_or("")},
                        "\n")}});
         }

@@ -31,7 +31,7 @@ std::string best_of_one_system(const Figures& work, const Keys& keys, const Stud
     bests.push_back(rate_with_settings(*fastest_of(alike), keys) +
                     (engine.empty() || engines.size() == 1 ? "" : " with the " + engine + " engine"));
   }
-  return fmt::format("{}{} reaches {}.", work_text(*work[0], study), study.on_system(work[0]->system),
+  return fmt::format("{}{} reaches {}.", study.work_text(*work[0]), study.on_system(work[0]->system),
                      join(bests, ", and "));
 }
 
@@ -55,8 +55,7 @@ std::string ranking_of(const Figures& work, const Keys& keys) {
       fmt::format("{} is fastest{}, at {}, which is {}x the next, {}.", bests[0]->system,
                   group_by(work, engine_of).size() == 1 ? "" : " on " + engine, rate_with_settings(*bests[0], keys),
                   format_figure(first.value / second.value), bests[1]->system);
-  if (first.low.value_or(first.value) <= second.high.value_or(second.value))
-    text += " Their confidence intervals overlap, so the order is not certain.";
+  text += doubt_about_order(second, first);
   if (left_out > 0)
     text += fmt::format(" {} with no {} result {} not ranked.", format_count(left_out, "system"), engine,
                         left_out == 1 ? "is" : "are");
@@ -73,7 +72,7 @@ void find_fastest(Document& document, const Study& study) {
     if (group_by(work, &Figure::system).size() == 1) {
       others.push_back(best_of_one_system(work, keys, study));
     } else {
-      rankings.push_back(fmt::format("For {}, {}", work_text(*work[0], study), ranking_of(work, keys)));
+      rankings.push_back(fmt::format("For {}, {}", study.work_text(*work[0]), ranking_of(work, keys)));
     }
   }
   document.add_findings("fastest", rankings);

@@ -12,6 +12,11 @@ const Keys& load_keys() {
   return keys;
 }
 
+const Keys& serving_work_keys() {
+  static const Keys keys{"model", "config", "prompt_tokens", "prompts", "verbatim", "shared_prefix", "new_tokens"};
+  return keys;
+}
+
 // Without a batch that only follows the load.
 Settings server_settings_of(const Figure& figure) {
   Settings settings = without(figure.settings, load_keys());
@@ -29,12 +34,11 @@ const ServerTrial* best_trial(const Result& run, const TokenLimits& limits) {
   return best;
 }
 
-}  // namespace
-
-const Keys& serving_work_keys() {
-  static const Keys keys{"model", "config", "prompt_tokens", "prompts", "verbatim", "shared_prefix", "new_tokens"};
-  return keys;
+bool shares_quantization(const Figures& figures) {
+  return group_by(figures, [](const Figure* figure) { return setting(figure->settings, "quantize"); }).size() == 1;
 }
+
+}  // namespace
 
 Settings serving_work_of(const Figure& figure) {
   Settings work = figure.settings;
@@ -42,9 +46,16 @@ Settings serving_work_of(const Figure& figure) {
   return work;
 }
 
+std::string serving_work_text(const Figures& figures) {
+  Keys keys = serving_work_keys();
+  if (shares_quantization(figures)) keys.emplace_back("quantize");
+  return describe(figures[0]->settings, keys);
+}
+
 std::vector<ServingCurve> curves_of(const Figures& figures) {
   const std::vector<Figures> groups =
       group_by(figures, [](const Figure* figure) { return std::pair(figure->system, server_settings_of(*figure)); });
+  const bool names_quantization = !shares_quantization(figures);
   std::vector<ServingCurve> curves;
   for (const Figures& own : groups) {
     const Settings settings = server_settings_of(*own[0]);
@@ -52,10 +63,10 @@ std::vector<ServingCurve> curves_of(const Figures& figures) {
     for (const Figures& other : groups) {
       if (other[0]->system == own[0]->system) namesakes.push_back(server_settings_of(*other[0]));
     }
-    // Quantised weights are another product, so they are always named.
+    // Quantised weights are another product, so they are named even where the system has no others.
     Keys keys = keys_of(settings);
     std::erase_if(keys, [&](const std::string& key) {
-      return key != "quantize" && std::ranges::all_of(namesakes, [&](const Settings& other) {
+      return (key != "quantize" || !names_quantization) && std::ranges::all_of(namesakes, [&](const Settings& other) {
                return setting(other, key) == settings.at(key);
              });
     });
@@ -65,16 +76,23 @@ std::vector<ServingCurve> curves_of(const Figures& figures) {
   return curves;
 }
 
+Estimate estimate_in(const ServerTrial& trial, const std::string& key, const std::optional<double>& value) {
+  const auto found = std::ranges::find(trial.intervals, key, &MetricInterval::metric);
+  if (found == trial.intervals.end() || !found->low || !found->high) return {value.value_or(0)};
+  return {value.value_or(0), found->low, found->high};
+}
+
 std::optional<OperatingPoint> best_within(const ServingCurve& curve, const TokenLimits& limits) {
   std::optional<OperatingPoint> best;
   for (const Figure* figure : curve.figures) {
-    OperatingPoint point{figure, best_trial(*figure->runs[0], limits)};
+    std::vector<double> rates;
     for (const Result* run : figure->runs) {
-      const ServerTrial* trial = best_trial(*run, limits);
-      point.tokens_per_second +=
-          trial != nullptr ? trial->tokens_per_second.value_or(0) / static_cast<double>(figure->runs.size()) : NAN;
+      if (const ServerTrial* trial = best_trial(*run, limits)) rates.push_back(trial->tokens_per_second.value_or(0));
     }
-    if (point.tokens_per_second > (best ? best->tokens_per_second : 0)) best = point;
+    if (rates.size() < figure->runs.size()) continue;
+    const ServerTrial* first = best_trial(*figure->runs[0], limits);
+    const Estimate rate = rates.size() > 1 ? pool_rates(rates) : estimate_in(*first, "tokens_per_second", rates[0]);
+    if (!best || rate.value > best->tokens_per_second.value) best = {figure, first, rate};
   }
   return best;
 }

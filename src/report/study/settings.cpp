@@ -42,7 +42,7 @@ std::string phrase_for(const std::string& key, const std::string& value) {
   if (key == "no_decode") return "not decoded";
   std::string name = key;
   std::ranges::replace(name, '_', ' ');
-  if (key.ends_with("threads") || key == "ranks")
+  if (key.ends_with("threads") || key.ends_with("_tokens") || key == "ranks")
     return value + " " + name.substr(0, name.size() - (value == "1" ? 1 : 0));
   return value == "yes" ? name : name + " " + value;
 }

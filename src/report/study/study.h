@@ -60,7 +60,7 @@ class Study {
   // For a sentence: "resnet50 training (cold cache, 2 ranks) on filer". It names only what tells the case from others
   // of that model on that system, apart from `except`, and the system only if there are several.
   std::string subject(const Run& run, const Keys& except = {}) const;
-  // The same with no system, and only the settings that make it other work.
+  // The same with no system, and only the settings that make it other work: "resnet50 training (fp32)".
   std::string work_text(const Run& run) const;
   // " on filer", or nothing if there is one system.
   std::string on_system(const std::string& system) const { return has_many_systems_ ? " on " + system : ""; }

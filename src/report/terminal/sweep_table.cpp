@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/identity/runs.h"
 #include "analysis/scaling/ratios.h"
 #include "analysis/statistics/repeats.h"
 #include "analysis/verdicts/storage_evidence.h"
@@ -79,7 +80,7 @@ std::string add_case_columns(const Results& results, DataTable& table) {
       }
     }
     if (values.size() > 1) {
-      table.columns.push_back({key, key});
+      table.columns.push_back({key});
       for (size_t row = 0; row < cases.size(); ++row) table.rows[row].emplace_back(cell_of(cases[row], key));
     } else if (values.size() == 1 && !values.begin()->empty() && is_defining) {
       shared.push_back(key == "model" || key == "mode" ? *values.begin() : key + " " + *values.begin());
@@ -231,12 +232,7 @@ std::vector<std::string> remarks_on(const Results& results) {
 Section sweep_section(const Results& results) {
   DataTable table{.rows = std::vector<std::vector<Cell>>(results.size())};
   add_column(table, "case", [](size_t row) { return std::to_string(row + 1); });
-  add_column(table, "name", [&](size_t row) {
-    const Result& result = results[row];
-    const bool is_named = result.suite && result.suite->title != fmt::format("{} {}", result.settings.mode,
-                                                                             result.settings.model.value_or(""));
-    return is_named ? result.suite->title : "";
-  });
+  add_column(table, "name", [&](size_t row) { return name_in_suite(results[row]).value_or(""); });
   Section section{.title = add_case_columns(results, table), .remarks = remarks_on(results)};
   std::set<std::string> hosts;
   for (const Result& result : results) hosts.insert(result.machine.host);

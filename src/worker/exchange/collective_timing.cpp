@@ -17,18 +17,18 @@ constexpr double kSlowestCollective = 2;
 constexpr double kRisingRatio = 1.05;
 
 // `time` runs a train of that many, and returns this rank's seconds for each.
-double time_in_trains(Collectives& peers, const std::function<double(int count)>& time) {
+std::vector<double> time_in_trains(Collectives& peers, const std::function<double(int count)>& time) {
   const auto mean_of = [&](int count) {
     return peers.all_reduce_host({time(count)}, ReduceOp::kSum).get()[0] / peers.ranks();
   };
   const double one = mean_of(1);
   const auto count = static_cast<int>(std::min(kLongestTrain, kSecondsPerSize / one));
-  if (count < 2) return one;
-  // The median of a few trains, since a single one would carry any hiccup of the host.
+  if (count < 2) return {one};
+  // A few trains, since a single one would carry any hiccup of the host.
   std::vector<double> trains;
   for (double total = 0; trains.size() < kMostTrains && total < kSecondsPerSize / 2;)
     total += count * trains.emplace_back(mean_of(count));
-  return median_of(trains);
+  return trains;
 }
 
 // The size is rounded down to whole values in equal parts, and left out if that leaves none.
@@ -36,13 +36,17 @@ void add_size(Collectives& peers, Collective operation, size_t bytes, Collective
   bytes -= bytes % (sizeof(float) * (is_divided(operation) ? peers.ranks() : 1));
   if (bytes == 0) return;
   bool checks = true;
-  const double seconds = time_in_trains(peers, [&](int count) {
+  const std::vector<double> trains = time_in_trains(peers, [&](int count) {
     const CollectiveTrial trial = peers.try_collective({operation, bytes, count, std::exchange(checks, false)});
     sweep.wrong_values += trial.wrong_values;
     return trial.seconds;
   });
+  const double seconds = median_of(trains);
   const double rate = static_cast<double>(bytes) / seconds;
   sweep.timings.push_back({static_cast<int64_t>(bytes), seconds, rate, rate * bus_factor(operation, peers.ranks())});
+  if (trains.size() < 2) return;
+  sweep.timings.back().least_seconds = std::ranges::min(trains);
+  sweep.timings.back().most_seconds = std::ranges::max(trains);
 }
 
 bool takes_size(size_t bytes, const std::vector<CollectiveTiming>& sweep, const SweepPlan& plan) {
@@ -55,7 +59,7 @@ bool takes_size(size_t bytes, const std::vector<CollectiveTiming>& sweep, const 
 }  // namespace
 
 double time_all_reduce(Collectives& peers, size_t bytes) {
-  return time_in_trains(peers, [&](int count) { return peers.time_all_reduce(bytes, count); });
+  return median_of(time_in_trains(peers, [&](int count) { return peers.time_all_reduce(bytes, count); }));
 }
 
 CollectiveSweep sweep_collective(Collectives& peers, const SweepPlan& plan,

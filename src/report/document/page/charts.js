@@ -79,10 +79,25 @@ function whiskers(data, x, y, color) {
   }
   const measured = { filter: "datum.role != 'projected'" };
   return [
-    { transform: [measured, ...has("low")], mark: { type: "rule", aria: false },
+    { name: "intervals", transform: [measured, ...has("low")], mark: { type: "rule", aria: false },
       encoding: { x, y: { ...y, field: "low" }, y2: { field: "high" }, color } },
     { transform: [measured, ...has("cut")], mark: { type: "point", shape: "triangle-up", size: 24, aria: false },
       encoding: { x, y: { ...y, field: "cut" }, color } },
+  ];
+}
+
+// The same along x, from each row's left to its right.
+function sideWhiskers(data, x, y, color) {
+  const [start, end] = x.scale.domain;
+  for (const row of data.filter((one) => one.left != null)) {
+    Object.assign(row, { left: Math.max(row.left, start), right: Math.min(row.right, end),
+        sideCut: row.right > end ? end : null });
+  }
+  return [
+    { name: "spans", transform: has("left"), mark: { type: "rule", aria: false },
+      encoding: { y, x: { ...x, field: "left" }, x2: { field: "right" }, color } },
+    { transform: has("sideCut"), mark: { type: "point", shape: "triangle-right", size: 24, aria: false },
+      encoding: { y, x: { ...x, field: "sideCut" }, color } },
   ];
 }
 
@@ -133,12 +148,12 @@ const CHARTS = {
     ] };
   },
 
-  // role (met or missed), series, line, load, x, y; options.limit
+  // role (met or missed), series, line, load, x, left, right, y, low, high; options.limit
   load(chart) {
     const { limit } = chart.options;
     const marked = limit == null ? [] : [{ x: limit }];
     const x = decades([...chart.data, ...marked], "x", chart.options.x);
-    const y = axis("y", chart.options.y);
+    const y = axis("y", chart.options.y, { scale: {} });
     const color = colour(chart, "series");
     const encoding = { x, y, color, shape: shape(chart, "series"), ...tips };
     return { layer: [
@@ -148,6 +163,8 @@ const CHARTS = {
         mark: { type: "text", text: "limit", color: SOFT, aria: false, align: "left", y: 8, dx: 4 } },
       { mark: { type: "line", aria: false },
         encoding: { x, y, color, order: { field: "load" }, detail: { field: "line" } } },
+      ...whiskers(chart.data, x, y, color),
+      ...sideWhiskers(chart.data, x, y, color),
       { name: "points", transform: only("met"), mark: "point", encoding },
       { name: "missed", transform: only("missed"), mark: { type: "point", filled: false, fill: "white" }, encoding },
     ] };
@@ -298,7 +315,7 @@ const CHARTS = {
     ] };
   },
 
-  // role (frontier or beaten), series, x, y, text; options.deadline and options.budget
+  // role (frontier or beaten), series, x, left, right, y, low, high, text; options.deadline and options.budget
   frontier(chart) {
     const { deadline, budget, width } = chart.options;
     const reach = (field, limit) => 1.2 * Math.max(limit ?? 0, ...chart.data.map((row) => row[field]));
@@ -328,6 +345,8 @@ const CHARTS = {
       ...limit("y", { y }, budget, "budget", { x: 4, dy: -8 }),
       { name: "frontier", transform: only("frontier"),
         mark: { type: "line", color: INK, strokeWidth: 1.2, aria: false }, encoding: { x, y } },
+      ...whiskers(chart.data, x, y, colour(chart, "series")),
+      ...sideWhiskers(chart.data, x, y, colour(chart, "series")),
       { name: "rings", transform: only("frontier"),
         mark: { type: "point", filled: false, size: 260, color: INK, strokeWidth: 1.2, aria: false },
         encoding: { x, y } },
