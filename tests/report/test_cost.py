@@ -60,9 +60,7 @@ def test_a_job_absolute_and_relative():
     assert (small["relative_time"], small["relative_cost"], small["relative_energy"]) == pytest.approx((4, 0.4, 4))
     assert (small["mark"], big["mark"], dud["mark"], dud["kwh"]) == ("frontier", "baseline, frontier", None, None)
     assert "big is fastest on torch, at 4,000 images/s, which is 4.00x the next, small" in got.said("fastest")
-    assert "(fp32) with the torch engine, small (on demand) is cheapest, at $0.278 per million images" in got.said(
-        "cheapest"
-    )
+    assert "(fp32) with the torch engine, small is cheapest, at $0.278 per million images" in got.said("cheapest")
 
 
 @pytest.mark.parametrize(
@@ -261,3 +259,22 @@ def test_the_cheapest_is_not_certain_if_the_intervals_overlap(price, is_certain)
     said = Tables("report", save("r", made_up(100, "a", price="1"), made_up(200, "b", price=price))).said("cheapest")
     assert "is cheapest" in said
     assert ("the order is not certain" not in said) == is_certain
+
+
+@pytest.mark.parametrize(
+    ("limit", "price", "doubt"),
+    [
+        (("--deadline", "2h"), "9", None),
+        (("--deadline", "60.3m"), "9", "It may miss the deadline, since its 95% CI reaches 60.6 min."),
+        (("--budget", "1.005"), "9", "It may exceed the budget, since its 95% CI reaches 1.01."),
+        (
+            ("--deadline", "2h"),
+            "2.01",
+            "The next is b. Their confidence intervals overlap, so the order is not certain.",
+        ),
+    ],
+)
+def test_a_decision_says_what_the_intervals_leave_open(limit, price, doubt):
+    file = save("r", made_up(100, "a", price="1"), made_up(200, "b", price=price))
+    said = Tables("report", file, "--job", "360000", *limit).said("decision")
+    assert said.endswith(doubt or "which takes 60.0 min and costs 1.00.")

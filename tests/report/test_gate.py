@@ -159,6 +159,16 @@ def test_the_history_has_a_row_for_each_run_and_names_the_one_at_which_a_change_
     assert "fell by 12%" in gradmark("report", "nights.json", "--table", "history").stdout
 
 
+@pytest.mark.parametrize(("scatter", "is_found"), [(1.001, True), (1.1, False)])
+def test_runs_that_agree_by_chance_do_not_make_a_change_of_their_repeats_noise(scatter, is_found):
+    found = [
+        made_up(level * scatter**repeat, more={"run": f"r{night}"}, repeat=repeat + 1)
+        for night, level in enumerate([28.4, 29.8, 29.7, 29.7])
+        for repeat in range(3)
+    ]
+    assert ("rose by 4." in Tables("report", save("r", *found)).said("change")) == is_found
+
+
 def test_a_steady_history_says_so_and_a_short_one_is_there_on_request():
     assert "no change beyond the noise" in Tables("report", nights([100, 102, 99, 101, 98])).said("history")
     assert "Each case over time" not in gradmark("report", nights([100, 50])).stdout

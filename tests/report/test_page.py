@@ -94,6 +94,25 @@ def test_time_and_cost_have_the_intervals_of_the_rate(browser):
     assert upright["height"] / (quick["y"] - slow["y"]) == pytest.approx(0.4, abs=0.03)
 
 
+def test_tenants_have_a_whisker_for_each_bar(browser):
+    found = [
+        made_up(rate, more={"throughput": {"low": 0.9 * rate, "high": 1.1 * rate}}, tenant=one, phase=phase)
+        for phase, rate in (("alone", 100), ("together", 50))
+        for one in (1, 2)
+    ]
+    (chart,) = (one for one in charts_in(browser, page_of(*found))["stack"] if "all at once" in one["texts"])
+    longest = max(bar["width"] for bar in marks(chart, "bars"))
+    assert sorted(one["width"] / longest for one in marks(chart, "intervals")) == pytest.approx([0.2, 0.4], abs=0.02)
+
+
+def test_a_server_has_its_throughput_over_time(browser):
+    steps = [{"at": at, "seconds": 1, "input_wait": 0, "samples": 90 + 10 * at} for at in range(3)]
+    page = page_of(served("a", "2", 1, 100, 20, 10, endpoint="http://gpu:8000/v1") | {"steps": steps})
+    (chart,) = charts_in(browser, page)["timeline"]
+    assert "time since the trial began (s)" in chart["texts"]
+    assert any("tokens/s" in text for text in chart["texts"])
+
+
 def test_median_latencies_and_bus_bandwidths_have_whiskers(browser):
     def timed(batch, *seconds):
         steps = [{"at": at, "seconds": one, "input_wait": 0, "samples": batch} for at, one in enumerate(seconds)]
@@ -163,7 +182,7 @@ def test_caches_tenants_power_and_the_frontier(browser):
 
     (frontier,) = charts["frontier"]
     assert (len(marks(frontier, "points")), len(marks(frontier, "rings"))) == (3, 2)
-    assert {"a (on demand)", "b (on demand)"} <= set(frontier["texts"])
+    assert {"a", "b"} <= set(frontier["texts"])
     (timeline,) = charts["timeline"]
     assert {"GPU use (%)", "GPU power (W)"} <= set(timeline["texts"])
     assert [

@@ -16,7 +16,7 @@ def test_one_system_alone_is_neither_fastest_nor_cheapest():
 def test_with_prices_the_cheapest_comes_first_and_without_them_the_fastest():
     assert Tables("report", save("r.json", made_up(10, "a"), made_up(20, "b"))).findings[0]["kind"] == "fastest"
     priced = save("r.json", made_up(10, "a", price="1"), made_up(20, "b", price="5"))
-    assert re.match(r"For \w+ training, a \(on demand\) is cheapest", Tables("report", priced).findings[0]["text"])
+    assert re.match(r"For \w+ training, a is cheapest", Tables("report", priced).findings[0]["text"])
 
 
 def test_a_page_scales_its_numbers_and_has_no_backticks_while_programs_get_the_values():

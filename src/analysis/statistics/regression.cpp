@@ -53,7 +53,8 @@ double welch_margin(const Moments& a, const Moments& b, double tail) {
 // Circular binary segmentation (Olshen and others, 2004), with Student's t and Bonferroni's bound.
 class Segmenter {
  public:
-  Segmenter(std::span<const double> values, double chance) : chance_(chance), before_(1) {
+  Segmenter(std::span<const double> values, double chance, double least_variance)
+      : chance_(chance), least_variance_(least_variance), before_(1) {
     for (Moments sum; const double value : values) {
       sum.add(std::log(value / values[0]));
       before_.push_back(sum);
@@ -83,8 +84,8 @@ class Segmenter {
     const auto stands_out = [&](size_t from, size_t to, double tries) {
       const Moments part = between(from, to);
       const double step = std::abs(part.mean() - (all - part).mean());
-      const double error =
-          std::sqrt(residual_with(from, to) / (all.count - 2) * (1 / part.count + 1 / (all - part).count));
+      const double variance = std::max(least_variance_, residual_with(from, to) / (all.count - 2));
+      const double error = std::sqrt(variance * (1 / part.count + 1 / (all - part).count));
       // Two directions, and two kinds of change.
       return step >= std::log1p(kLeastChange) && step > student_limit(all.count - 2, chance_ / 4 / tries) * error;
     };
@@ -104,6 +105,7 @@ class Segmenter {
   }
 
   double chance_;
+  double least_variance_;
   std::vector<Moments> before_;
 };
 
@@ -127,8 +129,13 @@ Estimate widened_ratio(std::span<const double> base, std::span<const double> oth
   return {std::exp(change), std::exp(change - margin), std::exp(change + margin)};
 }
 
-std::vector<LevelChange> level_changes(std::span<const double> values, int64_t series) {
-  const Segmenter segmenter(values, kFalseAlarms / static_cast<double>(series));
+double variance_of_log_mean(std::span<const double> repeats) {
+  const Moments moments = moments_of(repeats, repeats[0]);
+  return moments.variance() / moments.count;
+}
+
+std::vector<LevelChange> level_changes(std::span<const double> values, int64_t series, double least_variance) {
+  const Segmenter segmenter(values, kFalseAlarms / static_cast<double>(series), least_variance);
   const std::vector<size_t> ends = segmenter.ends();
   std::vector<LevelChange> changes;
   for (size_t level = 1; level < ends.size(); ++level) {

@@ -24,7 +24,11 @@ struct LevelChange {
   double ratio = 1;
 };
 
-// Steps of 2% or more that the scatter of the values does not explain, when `series` such lists are searched.
-std::vector<LevelChange> level_changes(std::span<const double> values, int64_t series);
+// Steps of 2% or more that the scatter of the values does not explain, when `series` such lists are searched. The
+// variance of their logarithms is taken to be at least `least_variance`, since a few values may agree by chance.
+std::vector<LevelChange> level_changes(std::span<const double> values, int64_t series, double least_variance = 0);
+
+// The variance of the logarithm of the geometric mean of two or more repeats.
+double variance_of_log_mean(std::span<const double> repeats);
 
 }  // namespace gradmark

@@ -63,6 +63,8 @@ class CostSection {
       work_ =
           study_->work_text(*alike[0].figure) + (alike.size() < offers.size() ? " with the " + engine + " engine" : "");
       keys_ = varying_keys(figures_in(alike));
+      names_tariffs_ =
+          std::ranges::any_of(alike, [](const Offer& one) { return one.per_hour && one.tariff != "on demand"; });
       find_cheapest(rankable(alike));
       if (question_->deadline_hours || question_->budget) decide(alike);
       weigh_buying(rankable(alike));
@@ -87,7 +89,7 @@ class CostSection {
   std::string money(std::optional<double> amount) const { return format_money(amount.value_or(NAN), currency_); }
   std::string time_of(const Offer& offer) const { return format_seconds(offer.hours_for(samples_) * 3600); }
   std::string name_for(const Offer& offer) const {
-    const std::string how = listed({offer.tariff, offer.figure->label(keys_)});
+    const std::string how = listed({names_tariffs_ ? offer.tariff : "", offer.figure->label(keys_)});
     return offer.figure->system + (how.empty() ? "" : " (" + how + ")");
   }
 
@@ -154,6 +156,27 @@ class CostSection {
     findings_[offers.empty() ? "cost" : "cheapest"].push_back(std::move(text));
   }
 
+  // What the confidence intervals leave open about the choice among these, which are within the limits.
+  std::string doubts_about(Offers fit) const {
+    const auto& deadline = question_->deadline_hours;
+    const Offer best = deadline ? cheapest_of(fit) : quickest_of(fit);
+    const Estimate hours = inverse_of(best.figure->rate, best.hours_for(samples_));
+    const Estimate cost = inverse_of(best.figure->rate, best.cost_of(samples_).value_or(0));
+    std::string text;
+    if (hours.high > deadline.value_or(INFINITY))
+      text += fmt::format(" It may miss the deadline, since its 95% CI reaches {}.",
+                          hours_cell(hours.high.value_or(0)).text);
+    if (cost.high > question_->budget.value_or(INFINITY))
+      text += fmt::format(" It may exceed the budget, since its 95% CI reaches {}.", money(cost.high));
+    std::erase_if(fit, [&](const Offer& offer) { return offer.figure->system == best.figure->system; });
+    if (fit.empty()) return text;
+    const Offer next = deadline ? cheapest_of(fit) : quickest_of(fit);
+    const std::string doubt = deadline ? doubt_about_order(unit_cost(best), unit_cost(next))
+                                       : doubt_about_order(inverse_of(best.figure->rate, best.hours_for(1)),
+                                                           inverse_of(next.figure->rate, next.hours_for(1)));
+    return doubt.empty() ? text : fmt::format("{} The next is {}.{}", text, name_for(next), doubt);
+  }
+
   void decide(const Offers& all) {
     const auto& deadline = question_->deadline_hours;
     const auto& budget = question_->budget;
@@ -182,6 +205,7 @@ class CostSection {
                          best_of(priced, budget.has_value(), deadline.has_value()));
     } else {
       text = fmt::format("within {}, {}.", limits, best_of(fit, deadline.has_value(), budget.has_value()));
+      text += doubts_about(fit);
     }
     if (!priced.empty() && std::ranges::any_of(all, [](const Offer& offer) { return !offer.per_hour; }))
       text += " Systems with no price were not considered.";
@@ -281,6 +305,7 @@ class CostSection {
   // Of the work at hand: its name, and the settings that vary in it.
   std::string work_;
   Keys keys_;
+  bool names_tariffs_ = false;
 
   Section section_{"Cost"};
   DataTable costs_{"costs",

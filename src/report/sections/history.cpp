@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/statistics/regression.h"
+#include "base/math/quantile.h"
 #include "base/text/units.h"
 #include "report/sections/common.h"
 #include "report/study/pairing.h"
@@ -43,12 +44,15 @@ class HistorySection {
   void add(const CaseHistory& history) {
     std::vector<const Visit*> valid;
     std::vector<double> rates;
+    std::vector<double> variances;
     for (const Visit& visit : history.visits) {
       if (!visit.rate) continue;
       valid.push_back(&visit);
       rates.push_back(visit.rate->value);
+      if (visit.variance) variances.push_back(*visit.variance);
     }
-    const std::vector<LevelChange> changes = level_changes(rates, series_);
+    const std::vector<LevelChange> changes =
+        level_changes(rates, series_, variances.empty() ? 0 : median_of(variances));
     const std::string case_text = describe(history.example->settings, study_->distinguishing_keys());
     const std::string subject = subject_of(history);
     std::map<const Visit*, double> steps;

@@ -11,8 +11,12 @@ namespace {
 
 struct TenantRates {
   const Figure* together = nullptr;
-  std::optional<double> alone, whole;
+  std::optional<Estimate> alone, whole;
 };
+
+std::optional<double> value_in(const std::optional<Estimate>& rate) {
+  return rate ? std::optional(rate->value) : std::nullopt;
+}
 
 std::pair<std::string, Settings> tenant_key(const Figure& figure) {
   return {figure.system, without(figure.settings, {"phase"})};
@@ -39,7 +43,7 @@ Chart tenants_chart(const std::vector<TenantRates>& tenants, const Figures& figu
   const bool has_alone = all([](const TenantRates& one) { return one.alone.has_value(); });
   Chart chart{.kind = "stack",
               .title = is_alike ? heading_for(*figures[0]) + ": tenants" : "Tenants",
-              .subtitle = shared_by(figures),
+              .subtitle = listed({shared_by(figures), "A whisker adds up the 95% CIs of its bar's parts."}, ". "),
               .commands = {figures[0]->command}};
   chart.options["x"] =
       has_whole ? "share of the whole device's throughput (%)" : "share of each tenant's throughput alone (%)";
@@ -49,25 +53,29 @@ Chart tenants_chart(const std::vector<TenantRates>& tenants, const Figures& figu
   const std::vector<std::string> names = names_within(figures);
   for (size_t i = 0; i < tenants.size(); ++i) {
     const TenantRates& tenant = tenants[i];
-    const double scale = is_alike ? 1 : 100 / (has_whole ? tenant.whole : tenant.alone).value_or(1);
-    const auto add = [&](int row, const std::string& label, double rate) {
-      chart.data.push_back(
-          {{"row", row},
-           {"label", label},
-           {"part", names[i]},
-           {"value", rate * scale},
-           {"tip", fmt::format("{}\n{}\n{}", names[i], label, rate_text(rate, tenant.together->unit))}});
+    const double scale = is_alike ? 1 : 100 / value_in(has_whole ? tenant.whole : tenant.alone).value_or(1);
+    const auto add = [&](int row, const std::string& label, const Estimate& rate) {
+      chart.data.push_back({{"row", row},
+                            {"label", label},
+                            {"part", names[i]},
+                            {"value", rate.value * scale},
+                            {"low", rate.low ? Json(*rate.low * scale) : Json()},
+                            {"high", rate.high ? Json(*rate.high * scale) : Json()},
+                            {"tip", fmt::format("{}\n{}\n{}", names[i], label,
+                                                rate_text(rate.value, tenant.together->unit) + interval_text(rate))}});
     };
-    add(0, "all at once", tenant.together->rate.value);
-    if (has_alone) add(1, "each alone, added up", tenant.alone.value_or(0));
+    add(0, "all at once", tenant.together->rate);
+    if (has_alone) add(1, "each alone, added up", tenant.alone.value_or(Estimate()));
   }
   if (has_whole) {
-    const double whole = tenants[0].whole.value_or(0);
+    const Estimate whole = is_alike ? tenants[0].whole.value_or(Estimate()) : Estimate{100};
     chart.data.push_back({{"row", 2},
                           {"label", "the whole device, one tenant"},
                           {"part", "whole device"},
-                          {"value", is_alike ? whole : 100},
-                          {"tip", "whole device\n" + (is_alike ? rate_text(whole, figures[0]->unit) : "100%")}});
+                          {"value", whole.value},
+                          {"low", whole.low},
+                          {"high", whole.high},
+                          {"tip", "whole device\n" + (is_alike ? rate_text(whole.value, figures[0]->unit) : "100%")}});
   }
   return chart;
 }
@@ -76,8 +84,8 @@ std::string tenants_finding(const std::vector<TenantRates>& tenants) {
   double gain = 0;
   double slowest = 0;
   for (const TenantRates& tenant : tenants) {
-    gain += tenant.together->rate.value / tenant.whole.value_or(NAN);
-    slowest = std::max(slowest, tenant.alone.value_or(0) / tenant.together->rate.value);
+    gain += tenant.together->rate.value / value_in(tenant.whole).value_or(NAN);
+    slowest = std::max(slowest, value_in(tenant.alone).value_or(0) / tenant.together->rate.value);
   }
   const Figure& first = *tenants[0].together;
   const bool is_one_system =
@@ -93,17 +101,17 @@ std::string tenants_finding(const std::vector<TenantRates>& tenants) {
 
 void add_tenants(Document& document, const Study& study) {
   Figures together;
-  std::map<std::pair<std::string, Settings>, double> alone;
-  std::map<std::tuple<std::string, Settings, std::string, bool>, double> wholes;
+  std::map<std::pair<std::string, Settings>, Estimate> alone;
+  std::map<std::tuple<std::string, Settings, std::string, bool>, Estimate> wholes;
   for (const Figure* figure : study.figures()) {
     const auto& phase = figure->result->settings.phase;
     if (phase == SharePhase::kTogether) {
       together.push_back(figure);
     } else if (phase) {
-      alone[tenant_key(*figure)] = figure->rate.value;
+      alone[tenant_key(*figure)] = figure->rate;
     } else if (has_whole_device(*figure->result)) {
-      double& best = wholes[whole_key(*figure)];
-      best = std::max(best, figure->rate.value);
+      Estimate& best = wholes[whole_key(*figure)];
+      if (figure->rate.value > best.value) best = figure->rate;
     }
   }
 
@@ -135,14 +143,17 @@ void add_tenants(Document& document, const Study& study) {
   for (const Figures& figures : group_by(together, round_of)) {
     std::vector<TenantRates> tenants;
     for (const Figure* figure : figures) {
-      TenantRates tenant{.together = figure, .whole = figure->result->sharing.baseline};
+      TenantRates tenant{.together = figure};
+      const std::optional<double>& baseline = figure->result->sharing.baseline;
       if (alone.contains(tenant_key(*figure))) tenant.alone = alone[tenant_key(*figure)];
-      if (!tenant.whole && wholes.contains(whole_key(*figure))) tenant.whole = wholes[whole_key(*figure)];
+      if (wholes.contains(whole_key(*figure))) tenant.whole = wholes[whole_key(*figure)];
+      // The baseline that it was run with counts, and has an interval only if that result is here too.
+      if (baseline && baseline != value_in(tenant.whole)) tenant.whole = Estimate{*baseline};
       const double rate = figure->rate.value;
       table.rows.push_back({figure->system, count_cell(figure->result->settings.tenant), figure->label(keys),
-                            figure_cell(tenant.alone), figure_cell(rate), figure_cell(tenant.whole), figure->unit,
-                            tenant.alone ? ratio_cell(*tenant.alone / rate) : Cell(),
-                            tenant.whole ? share_cell(rate / *tenant.whole) : Cell()});
+                            figure_cell(value_in(tenant.alone)), figure_cell(rate), figure_cell(value_in(tenant.whole)),
+                            figure->unit, tenant.alone ? ratio_cell(tenant.alone->value / rate) : Cell(),
+                            tenant.whole ? share_cell(rate / tenant.whole->value) : Cell()});
       tenants.push_back(tenant);
     }
     findings.push_back(tenants_finding(tenants));

@@ -35,10 +35,7 @@ void add_throughput_curve(Chart& chart, const Result& result) {
     return seconds > 0 ? samples / seconds : 0;
   };
   const std::span steps(result.steps);
-  // A server's steps leave out the time in which it was idle.
-  if (!result.throughput || steps.size() < 2 || rate_of(steps) <= 0 ||
-      result.settings.serving.scenario == Scenario::kServer)
-    return;
+  if (!result.throughput || steps.size() < 2 || rate_of(steps) <= 0) return;
   const double scale = result.throughput->value / rate_of(steps);
   const size_t stride = steps.size() / kMostTimelinePoints + 1;
   for (size_t i = 0; i < steps.size(); i += stride) {
@@ -92,6 +89,7 @@ Chart timeline_of(const Figure& figure, const Study& study) {
               study.subject(figure) + " over time",
               shared_by({&figure}),
               {{"x", "time since the warm-up began (s)"}, {"warmup", result.window.warmup_seconds}}};
+  if (result.settings.serving.scenario == Scenario::kServer) chart.options["x"] = "time since the trial began (s)";
   if (figure.runs.size() > 1) chart.subtitle += "; the first run";
   chart.commands = {figure.command};
   add_throughput_curve(chart, result);
@@ -138,12 +136,13 @@ void add_timelines(Document& document, const Study& study) {
   Figures drawn;
   for (const Figure* figure : study.figures()) {
     const Telemetry& telemetry = figure->result->telemetry;
+    // The client's telemetry is not kept, so an endpoint has only its throughput.
+    if (telemetry.series.size() > 1 || figure->result->settings.endpoint.url) drawn.push_back(figure);
     if (!telemetry.cpu_percent && !telemetry.gpu_percent && telemetry.series.empty()) continue;
     table.rows.push_back(
         {figure->system, figure->label(study.distinguishing_keys()), figure_cell(telemetry.cpu_percent),
          figure_cell(telemetry.gpu_percent), figure_cell(telemetry.watts), telemetry.watts_of.value_or(""),
          figure_cell(telemetry.samples_per_joule), figure_cell(figure->result->storage.read_mb_per_second)});
-    if (telemetry.series.size() > 1) drawn.push_back(figure);
   }
   if (drawn.size() > kMostTimelines) {
     section.text += fmt::format(

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/statistics/regression.h"
+
 namespace gradmark {
 namespace {
 
@@ -15,7 +17,9 @@ Visit visit_of(const std::vector<const Run*>& repeats) {
     visit.valid.push_back(run->result);
     rates.push_back(own->value);
   }
-  if (rates.size() > 1) visit.rate = pool_rates(rates);
+  if (rates.size() < 2) return visit;
+  visit.rate = pool_rates(rates);
+  visit.variance = variance_of_log_mean(rates);
   return visit;
 }
 

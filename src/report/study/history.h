@@ -11,6 +11,8 @@ struct Visit {
   std::vector<const Result*> valid;
   // Empty if none is valid.
   std::optional<Estimate> rate;
+  // Of the rate's logarithm, if there are repeats.
+  std::optional<double> variance;
 };
 
 // A case under one label or on one host, whatever became of its drivers and libraries. Oldest first.

@@ -123,16 +123,28 @@ const CHARTS = {
     ]);
   },
 
-  // row, label, part, value
+  // row, label, part, value, low, high. A bar has a whisker if each of its parts has both ends.
   stack(chart) {
     chart.data.forEach((row, index) => { row.index = index; });
+    const total = (row, field) =>
+      chart.data.filter((part) => part.row == row).reduce((sum, part) => sum + (part[field] ?? NaN), 0);
     const x = axis("value", chart.options.x, { stack: "zero",
         scale: chart.options.top ? { domain: [0, chart.options.top] } : {} });
-    return rows(chart, [{
-      name: "bars",
-      mark: { type: "bar", size: 14, stroke: "white", strokeWidth: 0.5 },
-      encoding: { x, color: colour(chart, "part"), order: { field: "index" }, ...tips },
-    }]);
+    const top = 1.5 * Math.max(...chart.data.map(({ row }) => total(row, "value")));
+    for (const part of chart.data) {
+      const [left, right] = [total(part.row, "low"), total(part.row, "high")];
+      const isFirst = chart.data.find(({ row }) => row == part.row) == part;
+      if (isFirst && left < right) Object.assign(part, { left, right: Math.min(right, top), cut: right > top ? top : null });
+    }
+    const at = (field) => ({ ...x, field, stack: null });
+    return rows(chart, [
+      { name: "bars", mark: { type: "bar", size: 14, stroke: "white", strokeWidth: 0.5 },
+        encoding: { x, color: colour(chart, "part"), order: { field: "index" }, ...tips } },
+      { name: "intervals", transform: has("left"), mark: { type: "rule", color: INK, strokeWidth: 1.5, aria: false },
+        encoding: { x: at("left"), x2: { field: "right" } } },
+      { transform: has("cut"), mark: { type: "point", shape: "triangle-right", size: 40, color: INK, aria: false },
+        encoding: { x: at("cut") } },
+    ]);
   },
 
   // series, x, y, low, high
