@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from made_up import Tables
+from made_up import Tables, made_up, save
 from report.made_up_cluster import Cluster
 from support.browser import CHROMIUM, Browser
 from support.machine import gradmark, need
@@ -18,6 +18,13 @@ FRONT = ("--title", "Rack <12> & *more*", "--author", "Platform team", "--notes"
 def server():
     Path("notes.txt").write_bytes("\ufeffDelivered on\r\ntwo pallets.\r\n\r\n<b>Order</b> 4471\r\n".encode())
     return Cluster(1).save("server")
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("interrupted", "not judged"), ("failed", "FAILED")])
+def test_an_interruption_is_not_held_against_the_device(status, verdict):
+    more = {"status": status, "suite": {"name": "accept", "entry": 1, "key": "k", "limits": {}}}
+    file = save("r", made_up(None, more=more, tenant=1, device="cpu:0", phase="alone"))
+    assert ("runs and arithmetic", verdict) in Tables("report", file).column("acceptance", "check", "verdict")
 
 
 def test_markdown_starts_with_the_certificate(server):

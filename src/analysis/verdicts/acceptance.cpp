@@ -34,22 +34,29 @@ AcceptanceCheck verdict_on(std::string what, const std::vector<std::string>& fau
   return {.what = std::move(what), .detail = unknown.cause, .remedy = unknown.remedy};
 }
 
-// Wrong arithmetic leaves a run with no figure.
+// Wrong arithmetic leaves a run with no figure. An interruption does too, but says nothing about the device.
 AcceptanceCheck judge_runs(const Runs& runs, const DeviceNames& names) {
   std::vector<std::string> faults;
   std::optional<double> worst;
+  bool was_interrupted = false;
   for (const Result* run : runs) {
     worst = std::max(worst, run->arithmetic_error);
-    if (!run->throughput)
+    if (run->status == Status::kInterrupted) {
+      was_interrupted = true;
+    } else if (!run->throughput) {
       faults.push_back(fmt::format("{}: {}", device_of(*run, names),
                                    run->reasons.empty() ? name_of(run->status) : run->reasons[0].cause));
+    }
   }
+  const char* what = "runs and arithmetic";
+  const char* remedy = "see dmesg for Xid errors, and run that case by itself on that device";
+  if (was_interrupted) return verdict_on(what, faults, {}, remedy, {"it was interrupted", "run the whole test again"});
   if (std::ranges::none_of(runs, [](const Result* run) { return run->settings.phase == SharePhase::kTogether; }))
     faults.emplace_back("the devices never ran together");
   return verdict_on(
-      "runs and arithmetic", faults,
+      what, faults,
       worst ? std::optional(fmt::format("all ran, with a relative error of at most {:.2g}", *worst)) : std::nullopt,
-      "see dmesg for Xid errors, and run that case by itself on that device", {"all ran, and none computed anything"});
+      remedy, {"all ran, and none computed anything"});
 }
 
 // Cases of one model may differ in their batch or precision, and are then not held against each other.

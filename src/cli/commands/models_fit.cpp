@@ -117,7 +117,8 @@ Case case_to_fit(const std::string& name, Mode mode, const Arguments& arguments)
 std::string how_gpus_are_counted(const Arguments& arguments) {
   return fmt::format(
       "Sizes are for each GPU. \"GPUs needed\" is the fewest that train at that batch with --shard {}, and keep a "
-      "tenth of their memory free.\nThese are estimates. On the device itself, --batch max finds out.\n",
+      "tenth of their memory free. Where none fit, try a smaller --batch or --recompute.\nThese are estimates. On the "
+      "device itself, --batch max finds out.\n",
       printable(arguments.get("shard").value_or("full")));
 }
 
@@ -171,7 +172,7 @@ int list_what_fits(const std::string& profile, const Arguments& arguments) {
     const auto cache = served.kv_cache();
     std::vector<std::string>& row = table.rows.emplace_back(std::vector{name, std::to_string(batch)});
     std::ranges::move(trained.cells(), std::back_inserter(row));
-    row.push_back(gpus ? format_count(*gpus) : "no number");
+    row.push_back(gpus ? format_count(*gpus) : "none fit");
     std::ranges::move(served.cells(), std::back_inserter(row));
     row.push_back(cache ? format_bytes(*cache) : "");
     json.push_back({{"name", name},
