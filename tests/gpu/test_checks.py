@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from machines import STAND_IN, machine, t4
-from support.machine import gradmark, result, results
+from support.machine import finish, gradmark, result, results, start
 
 SXM = {"name": "NVIDIA H100 80GB HBM3", "capability": 90, "memory_mib": 81559, "used_mib": 1, "reasons": 0}
 SXM |= {"width": 16, "max_width": 16, "pcie_generation": 5, "vbios": "96.00.74.00.01", "power_limit": 700}
@@ -30,7 +30,7 @@ def accept(gpus, *more, code, faults="", suite=None, **settings):
     env = machine(*gpus) | {"STAND_IN_MEMORY": "20000000", "STAND_IN_FAULTS": faults}
     length = () if "--duration" in more else ("--steps", 2)
     command = ("suite", suite or "s.yaml", "--collectives", "gloo", "--out", "out", *length, *more)
-    accept.printed = gradmark(*command, program=STAND_IN, env=env, code=code).stdout
+    accept.printed = finish(start(*command, program=STAND_IN, env=env), code, timeout=600).stdout
     tables = json.loads(gradmark("report", "out", "--format", "json", "--table", "acceptance").stdout)["tables"]
     return {row["check"]: row for row in tables["acceptance"] if row["started"] == tables["acceptance"][0]["started"]}
 
